@@ -1,0 +1,29 @@
+"""Points cards and cost-aware interviews that a person can check by hand."""
+
+from importlib import import_module
+from typing import Any
+
+# Public names load on first use, so that the command line and worker processes start quickly.
+_HOMES = {
+    # data
+    "load_dataset": "data.datasets",
+    "read_table": "data.files",
+    # cards
+    "PSORisk": "score.estimator",
+    "ScoreCard": "score.card",
+    # policies
+    "IFCO": "acquisition.estimator",
+    # assessment
+    "validate": "assess.validation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
