@@ -83,7 +83,7 @@ def open_model(text: str | bytes) -> tuple[str, Any]:
         raise ModelFileError("This is not a psorisk_ifco model file.")
     if (version := document.get("version")) != FORMAT_VERSION:
         raise ModelFileError(
-            f"The model file has format version {version!r}, but this release reads version {FORMAT_VERSION}. "
+            f"The model file has format version {version!r}, but this release reads {FORMAT_VERSION}. "
             "If a newer release saved it, upgrade psorisk_ifco."
         )
     if document.get("checksum") != checksum(document.get("model")):

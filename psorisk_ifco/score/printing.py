@@ -85,10 +85,8 @@ def _aligned(table: pd.DataFrame, left: int) -> list[str]:
     rows = [list(table.columns), *table.to_numpy().tolist()]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    pads = [str.ljust] * left + [str.rjust] * (len(widths) - left)
-    return [
-        "  ".join(pad(*cell) for pad, *cell in zip(pads, row, widths, strict=True)).rstrip() for row in rows
-    ]
+    layout = "  ".join(f"{{:{'<' if i < left else '>'}{width}}}" for i, width in enumerate(widths))
+    return [layout.format(*row).rstrip() for row in rows]
 
 
 def card_text(card: "ScoreCard") -> str:
