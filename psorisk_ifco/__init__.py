@@ -7,6 +7,9 @@ from typing import Any
 _HOMES = {
     # data
     "load_dataset": "data.datasets",
+    "load_costs": "data.datasets",
+    "load_encoded": "data.encoding",
+    "OneHotBins": "data.encoding",
     "read_table": "data.files",
     # cards
     "PSORisk": "score.estimator",
