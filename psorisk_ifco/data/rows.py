@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .footprint import Footprint, footprint
 from .survey import Survey, survey_table
 from .table import Array, event_position, read_target, read_weights, training_frame
 from .values import Labels, Values
@@ -59,6 +60,7 @@ class Rows(Protocol):
     event: int  # its position in `classes`
     weight: float  # of all the rows
     ignored: dict[str, str]
+    footprint: Footprint
 
     def surveys(self) -> Iterator[Survey]:
         "The survey of each usable column."
@@ -101,6 +103,7 @@ class MemoryRows:
                 event_position(self.classes[np.unique(labels)])  # both classes must be left
         self._is_event = labels == self.event
         self.weight = float(len(labels) if self._weights is None else self._weights.sum())
+        self.footprint = footprint(self._frame)
         self.ignored: dict[str, str] = {}
         self._values: dict[str, Values] = {}
         self._workers = Workers(None, n_jobs)

@@ -14,7 +14,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -40,14 +39,14 @@ def job_count(n_jobs: Any) -> int:
     return int(n_jobs) if int(n_jobs) > 0 else max(joblib.cpu_count() + 1 + int(n_jobs), 1)
 
 # %% ../../nbs/data/workers.ipynb #d1ae914e
-@cache
-def _mapped(path: str) -> Any:
-    # Copy-on-write arrays count as writable, so numba reuses the kernels that it has cached.
-    return joblib.load(path, mmap_mode="c")
+_MAPPED: dict[str, Any] = {}
 
 
 def _run(path: str, function: Callable[[Any, Any], Any], task: Any) -> Any:
-    return function(_mapped(path), task)
+    if path not in _MAPPED:
+        # Copy-on-write arrays count as writable, so numba reuses the kernels that it has cached.
+        _MAPPED[path] = joblib.load(path, mmap_mode="c")
+    return function(_MAPPED[path], task)
 
 # %% ../../nbs/data/workers.ipynb #aecec5e7
 class Workers:
