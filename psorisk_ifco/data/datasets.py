@@ -78,9 +78,9 @@ def _table(name: str, path: FilePath | None) -> pd.DataFrame:
         return table
     if name == "icu":
         raise FileNotFoundError(
-            "icu comes from MIMIC-III, which needs PhysioNet credentials, so it cannot be downloaded. Pass your "
-            "own CSV file as `path`, or put icu.csv in the folder that PSORISK_DATA names, with the outcome in "
-            "a column called 'target'. support2 is a public table on a similar question."
+            "icu comes from MIMIC-III, which needs PhysioNet credentials, so it cannot be downloaded. "
+            "Pass your own CSV file as `path`, or put icu.csv in the folder that PSORISK_DATA names, with "
+            "the outcome in a column called 'target'. support2 is a public table on a similar question."
         )
     return download(name)
 
