@@ -1,4 +1,4 @@
-"""Data sets from a folder, from the user's own copy, and from a local server that stands in for their homes."""
+"""Data sets from a folder, the user's own copy, or a local server that stands in for their homes."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
