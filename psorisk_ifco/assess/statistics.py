@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Z', 'UNKNOWN', 'Estimate', 'around', 'wilson', 'share', 'mean', 'brier', 'auc', 'calibration_intercept',
-           'calibration_slope', 'summary']
+           'calibration_slope', 'summary', 'column_name']
 
 # %% ../../nbs/assess/statistics.ipynb #26e4d84f
 import math
@@ -133,3 +133,8 @@ def summary(cells: pd.DataFrame) -> pd.DataFrame:
         found["Calibration slope"] = calibration_slope(cells)
         found["Calibration intercept"] = calibration_intercept(cells)
     return pd.DataFrame(found.values(), pd.Index(found, name="statistic"))
+
+
+def column_name(statistic: str) -> str:
+    "What a statistic is called as a column of a table."
+    return statistic.lower().replace(" ", "_")
