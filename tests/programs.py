@@ -1,0 +1,18 @@
+"""Outside programs that some tests drive."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+# Debian keeps PostgreSQL's server programs off the PATH.
+FOLDERS = [os.environ["PATH"], *map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))]
+
+
+def program(name):
+    "A program's path. Without it the test is skipped, or fails if PSORISK_REQUIRE_PROGRAMS is set."
+    if path := shutil.which(name, path=os.pathsep.join(FOLDERS)):
+        return path
+    give_up = pytest.fail if os.environ.get("PSORISK_REQUIRE_PROGRAMS") else pytest.skip
+    return give_up(f"{name} is not installed")

@@ -1,0 +1,97 @@
+"""Seeded random cards of every shape, and the cases that try each of their boundaries."""
+
+import itertools
+
+import numpy as np
+import pandas as pd
+
+from psorisk_ifco.data.columns import Column
+from psorisk_ifco.score.card import Condition, ScoreCard
+
+CUTS = [-2.5, 0, 0.1, 0.3, 0.7, 7, 36.6, 1e-7, 125000]
+LEVELS = ["own", "Own", "o'clock", 'say "hi"', "a\\b", "3", "1", "0.5", "None", "é%s", "True", "x, y"]
+NAMES = ["age", 'the "job"', "it's", "select", "a.b c", "größe", "points", "<b>x</b>", "50%", "a`b|c"]
+AWKWARD = '</script><script>document.title="x"</script> *a* _b_ [c](d) | `e` $f$ &amp; {{ 7 }} \\ \' --'
+
+
+def random_column(rng, name):
+    kind, has_missing = rng.choice(["number", "flag", "category"]), bool(rng.random() < 0.4)
+    if kind == "flag":
+        return Column(name, "flag", has_missing=has_missing, commonest=int(rng.integers(2)))
+    if kind == "category":
+        levels = tuple(rng.choice(LEVELS, rng.choice([2, 3, 4, 10]), replace=False).tolist())
+        return Column(
+            name, "category", levels=levels, has_other=bool(rng.random() < 0.3), has_missing=has_missing
+        )
+    cuts = tuple(sorted(rng.choice(CUTS, rng.integers(1, 4), replace=False).tolist()))
+    strict, special = tuple((rng.random(len(cuts)) < 0.4).tolist()), (-999.0,) * int(rng.random() < 0.3)
+    return Column(
+        name, "number", cuts, strict, special, has_missing=has_missing, commonest=int(rng.integers(2))
+    )
+
+
+def random_card(seed, n_columns=4):
+    rng = np.random.default_rng(seed)
+    columns = tuple(random_column(rng, name) for name in rng.choice(NAMES, n_columns, replace=False).tolist())
+    conditions = []
+    for column in columns:
+        known = column.missing_code + column.has_missing
+        for _ in range(rng.integers(1, 3)):
+            codes = tuple(sorted(rng.choice(known, rng.integers(1, known), replace=False).tolist()))
+            conditions.append(Condition(column.name, int(rng.choice([-3, -1, 1, 1, 2, 2, 4])), codes))
+    unseen = "zero" if seed % 3 == 0 else "commonest"
+    return ScoreCard(columns, tuple(conditions), rng.normal(-1), rng.uniform(0.2, 0.8), unseen=unseen)
+
+
+def values_of(column):
+    "At least one value for each code that the column can give."
+    if column.kind == "flag":
+        return [0, 1, None, 2]
+    if column.kind == "category":
+        return [*column.levels, "unheard of", None]
+    near = [
+        np.nextafter(cut, side).item() if cut else cut + np.sign(side)
+        for cut in column.cuts
+        for side in (-np.inf, np.inf)
+    ]
+    return [*column.cuts, *near, *column.special, -1e6, None]
+
+
+def every_case(card):
+    "One case for each combination of the columns' codes."
+    values = [{column.code(value): value for value in values_of(column)}.values() for column in card.columns]
+    return pd.DataFrame(itertools.product(*values), columns=card.features)
+
+
+def some_cases(card, n, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(
+        {c.name: rng.choice(np.array(values_of(c), object), n).tolist() for c in card.columns}
+    )
+
+
+def flag_card(points, intercept=0.0, slope=1.0):
+    columns = tuple(Column(f"x{i}", "flag") for i in range(len(points)))
+    return ScoreCard(
+        columns, tuple(Condition(f"x{i}", int(p), (1,)) for i, p in enumerate(points)), intercept, slope
+    )
+
+
+EMPTY = ScoreCard((), (), -1.0, 0.0)
+PER_UNIT = ScoreCard(
+    (Column("dose", "number", special=(-999.0,)), Column("weight", "number"), Column("smoker", "flag")),
+    (Condition("dose", 3, None, 1.5), Condition("weight", -1, None, -2.0), Condition("smoker", 2, (1,))),
+    -1.0,
+    0.25,
+)
+PER_UNIT_CASES = pd.DataFrame(
+    {"dose": [0.1, None, -999, 4000, 2], "weight": [3, 0, None, -7.25, 9000], "smoker": [1, 0, 1, None, 0]}
+)
+AWKWARD_CARD = ScoreCard(
+    (Column(AWKWARD[:40], "category", levels=(AWKWARD, "plain"), commonest=1),),
+    (Condition(AWKWARD[:40], 2, (0,)),),
+    -1.0,
+    1.0,
+    target=AWKWARD,
+    notes=(f"1. {AWKWARD}", "- item", "# heading", "> quote"),
+)

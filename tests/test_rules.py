@@ -1,0 +1,81 @@
+"""Rules and reasons against brute force."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card
+
+from psorisk_ifco import ScoreCard
+from psorisk_ifco.score.card import reachable_scores
+
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_rules_hold_just_for_the_cases_at_risk(seed):
+    card = (
+        random_card(seed, 5)
+        if seed % 2
+        else flag_card(np.random.default_rng(seed).integers(-3, 6, 6), -2, 0.3)
+    )
+    cases = every_case(card)
+    for risk in card.risk_at(reachable_scores(card))[::2]:
+        rules = card.rules(risk, max_rules=1000)
+        held = rules.holds(cases)
+        assert rules.complete and (held.any(axis=1) == (card.risk(cases) >= risk)).all()
+        assert held[held.sum(axis=1) == 1].any(axis=0).all(), "each rule covers a case that no other does"
+
+
+def test_the_scores_listed_are_those_that_cases_reach():
+    for card in map(random_card, range(30)):
+        assert reachable_scores(card) == sorted(set(card.points(every_case(card)).tolist()))
+
+
+def test_big_cards_are_bounded():
+    rules = flag_card(range(51, 101), -19, 0.01).rules(0.5)
+    assert len(rules) == 50 and not rules.complete and "only the first 50" in repr(rules)
+    assert "any 25 of these 50" in repr(flag_card([1] * 50, -25, 1).rules(0.5))
+
+
+def test_rules_at_the_extremes():
+    assert "No case reaches" in repr(EMPTY.rules(0.5)) and "Every case" in repr(EMPTY.rules(0.1))
+    assert PER_UNIT.rules(0.5).min_score == 4 and not PER_UNIT.rules(0.5).complete
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        EMPTY.rules(70)
+    dipping = replace(flag_card([1, 1]), risks=((0, 0.1), (1, 0.4), (2, 0.3)))
+    assert dipping.rules(0.2).min_score == 1
+    with pytest.raises(ValueError, match="falls below it at 2"):
+        dipping.rules(0.35)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_reasons_are_the_largest_gains_in_order(seed):
+    card = random_card(seed)
+    cases = every_case(card)
+    gains = [
+        card.code_points[c.name][c.codes(cases[c.name])] - card.code_points[c.name].min()
+        for c in card.columns
+    ]
+    reasons = card.reasons(cases, top=2)
+    for row, gain in zip(reasons.itertuples(index=False), np.transpose(gains), strict=True):
+        for text, points, best in zip(row[::2], row[1::2], np.argsort(-gain, kind="stable"), strict=False):
+            assert points == gain[best] and (
+                card.features[best] in text if points else not isinstance(text, str)
+            )
+
+
+def test_reasons_say_nothing_false():
+    card = ScoreCard.from_lines({"account is none": -3, "age < 30": 1}, curve=(0, 1))
+    assert card.reasons({"account": "full", "age": 40})["reason_1"][0] == "account is not none, or is missing"
+    assert (
+        replace(card, unseen="commonest").reasons({"account": "none", "age": None})["reason_1"][0]
+        == "age is missing"
+    )
+    assert PER_UNIT.reasons(PER_UNIT_CASES).iloc[3, :4].tolist() == [
+        "dose > 1.5",
+        11995.5,
+        "weight < -2",
+        5.25,
+    ]
+    assert card.reasons(every_case(card)[:0]).shape == (0, 6)
