@@ -33,8 +33,8 @@ from ..data.table import Array, Label
 from ..data.values import text_of
 from ..score.card import ScoreCard, column_points, reachable_scores
 from ..score.printing import describe_answers, title, visible
-from ..score.published import knowing_categories
 from ..score.rules import least_score
+from ..score.typed_in import knowing_categories
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 

@@ -16,7 +16,7 @@ import pandas as pd
 from .statistics import column_name
 from ..data.saving import FilePath, write_text
 from ..score.card import ScoreCard
-from ..score.printing import _aligned, percent
+from ..score.printing import aligned, percent
 
 Kind = Literal["internal", "external", "apparent"]
 
@@ -194,7 +194,7 @@ def _report_text(report: Report) -> str:
 
     parts = [report.title, *map(wrapped, [report.subject, report.method, *report.notes])]
     for section in sections(report):
-        lines = _aligned(section.table.head(MOST_PRINTED), section.left)
+        lines = aligned(section.table.head(MOST_PRINTED), section.left)
         if (more := len(section.table) - MOST_PRINTED) > 0:
             lines.append(f"and {more:,} more")
         parts += [wrapped(f"{section.heading}. {section.caption}"), "\n".join(lines)]

@@ -160,7 +160,7 @@ class ScoreCard:
         Its risks are a table {score: risk}, a logistic `curve` (intercept, slope), or fitted to `X` and `y`.
         `X` also tells it the categories that no line names. `event` is the label whose risk it gives.
         """
-        from psorisk_ifco.score.published import typed_card
+        from psorisk_ifco.score.typed_in import typed_card
 
         return typed_card(lines, risks, curve, X, y, sample_weight, target, event)
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['INSTRUCTION', 'percent', 'risk_text', 'visible', 'title', 'printed_conditions', 'printed_risks', 'describe_answers',
-           'printed_notes', 'card_text', 'card_html', 'card_markdown']
+           'printed_notes', 'aligned', 'card_text', 'card_html', 'card_markdown']
 
 # %% ../../nbs/score/printing.ipynb #35eaf2b4
 import html
@@ -109,7 +109,7 @@ def printed_notes(card: "ScoreCard") -> list[str]:
 INSTRUCTION = "Add the points of every line that holds."
 
 
-def _aligned(table: pd.DataFrame, left: int) -> list[str]:
+def aligned(table: pd.DataFrame, left: int) -> list[str]:
     "A table's lines, with its first `left` columns flush left and the rest flush right."
     rows = [list(table.columns), *table.to_numpy().tolist()]
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
@@ -122,8 +122,8 @@ def card_text(card: "ScoreCard") -> str:
     "The card for a terminal."
     lines = [title(card), ""]
     if card.conditions:
-        lines += [INSTRUCTION, "", *_aligned(printed_conditions(card), left=1), ""]
-    lines += [*_aligned(printed_risks(card), left=0), ""]
+        lines += [INSTRUCTION, "", *aligned(printed_conditions(card), left=1), ""]
+    lines += [*aligned(printed_risks(card), left=0), ""]
     for note in printed_notes(card):
         lines += textwrap.wrap(note, 100, subsequent_indent="  ", break_on_hyphens=False)
     return "\n".join(lines).rstrip()
