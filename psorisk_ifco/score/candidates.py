@@ -144,6 +144,11 @@ def _candidates(counts: Array, offsets: Array, layout: Array, least: float, T: A
                 found += 1
         for index in range(first, found):
             out.prices[index] = T[3] + T[4] * math.log(found - first)
+            if not bands:
+                listed = 0
+                for code in range(len(bins)):
+                    listed += out.masks[index] >> code & 1
+                out.prices[index] += T[14] * (min(listed, len(bins) - 1 - listed) - 1)
     return Candidates(
         out.columns[:found], out.masks[:found], out.signs[:found], out.prices[:found], out.counts[:found]
     )

@@ -60,6 +60,7 @@ def rank_moves(
     weights: Array,
     ridge: float,
     most: int,
+    column_price: float,
 ) -> Array:
     "The `most` promising moves: rows of expected change in loss, position dropped and candidate added (or -1)."
     sums, size, count = _candidate_sums(bins, offsets, candidates), len(card) + 1, len(candidates.masks)
@@ -82,11 +83,17 @@ def rank_moves(
 
     ranked, changes = np.full((most, 3), math.inf), np.empty(count)
     allowed, kept = np.empty(len(offsets) - 1, np.bool_), np.empty(size, np.int64)
+    opening = np.empty(len(allowed))
     for drop in range(-1, len(card)):
         stay, a, saved = 0, drop + 1, candidates.prices[card[drop]] if drop >= 0 else 0.0
         for position in range(len(card)):
             kept[stay] = candidates.columns[card[position]]
             stay += position != drop
+        for column in range(len(opening)):
+            opening[column] = column_price
+        for column in kept[:stay]:
+            opening[column] = 0.0
+        saved += opening[candidates.columns[card[drop]]] if drop >= 0 else 0.0
         if open_columns(kept[:stay], rules, allowed) and drop >= 0:
             _enter(ranked, weights[a] ** 2 / (2 * inverse[a, a]) - saved, drop, -1)
         for j in range(count):
@@ -99,7 +106,7 @@ def rank_moves(
             changes[j] = math.inf
         for j in range(count):
             if changes[j] < ranked[most - 1, 0] and allowed[candidates.columns[j]]:
-                _enter(ranked, changes[j], drop, j)
+                _enter(ranked, changes[j] + opening[candidates.columns[j]], drop, j)
     return ranked
 
 

@@ -37,6 +37,7 @@ class Refiner:
     ) -> None:
         self._rows, self._offsets, self._candidates, self._rules = rows, offsets, candidates, rules
         self._ridge, self._prices = ridge, candidates.prices.tolist()
+        self._columns = candidates.columns.tolist()
         self.tried: dict[frozenset[int], Trial] = {}
         self.unexplored: dict[frozenset[int], Trial] = {}
 
@@ -46,10 +47,13 @@ class Refiner:
         columns, masks = self._candidates.columns[chosen], self._candidates.masks[chosen]
         return self._rows.total(cell_counts, columns, masks, len(conditions), merge=merge_cells)
 
+    def _price(self, conditions: list[int]) -> float:
+        return sum(self._prices[j] for j in conditions) + T[11] * len({self._columns[j] for j in conditions})
+
     def _fit(self, conditions: list[int], cells: Cells, extra: int, drop: int, weights: Array) -> Trial:
         signs = self._candidates.signs.take(conditions)
         loss, weights = try_move(cells.keys, cells.counts, extra, drop, signs, self._ridge, weights)
-        trial = Trial(loss + sum(self._prices[j] for j in conditions), conditions, weights)
+        trial = Trial(loss + self._price(conditions), conditions, weights)
         self.tried[frozenset(conditions)] = self.unexplored[frozenset(conditions)] = trial
         return trial
 
@@ -65,7 +69,7 @@ class Refiner:
         columns, masks = self._candidates.columns[card], self._candidates.masks[card]
         bins = self._rows.total(bin_derivatives, self._offsets, columns, masks, trial.weights)
         ranked = rank_moves(
-            bins, self._offsets, self._candidates, self._rules, card, trial.weights, self._ridge, 12
+            bins, self._offsets, self._candidates, self._rules, card, trial.weights, self._ridge, 12, T[11]
         )
         best, moves = trial, []
         for change, drop, add in ranked[ranked[:, 0] < 1e8].tolist():
@@ -110,6 +114,6 @@ class Refiner:
             n, targets = counts[:, 0, :2].T.copy()
             signs = self._candidates.signs.take(trial.conditions)
             loss, points = round_weights(holds, n, targets, signs, self._ridge, trial.weights, max_points)
-            if (loss := loss + sum(self._prices[j] for j in trial.conditions)) < best:
+            if (loss := loss + self._price(trial.conditions)) < best:
                 best, found = loss, (trial.conditions, points)
         return found

@@ -93,7 +93,7 @@ def default_search(
     rules = column_rules(wanted, names, rows.ignored)
     if "teacher" in HOOK:
         HOOK["teacher"](rows, columns, counts, offsets, candidates)
-    refiner = Refiner(rows, offsets, candidates, rules, T[5])
+    refiner = Refiner(rows, offsets, candidates, rules, T[5] + T[12] * total[1] * (1 - total[1] / total[0]))
     history, wishes = [], [[]] if T[9] else []
     if has_signal and settings.n_particles:
         shortlist = leaders[: 4 * wanted.model_size]
@@ -130,6 +130,6 @@ def default_search(
     )
     n, soft, events = (np.bincount(groups, cells[:, 0, field]) for field in range(3))
     HOOK["cal"] = (scores, n, soft, events, points)
-    curve = calibrate(scores, n, events, T[5] * (points**2).sum())
+    curve = calibrate(scores, n, events, T[13] * (points**2).sum())
     table = [Count(*row) for row in zip(scores.tolist(), n.tolist(), events.tolist(), strict=True)]
     return Found(card_columns, conditions, (curve[0], max(curve[1], 0)), table, history, has_signal)
