@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psorisk_ifco import read_table
-from psorisk_ifco.data import sheets
+from psorisk_ifco.data import layout
 from psorisk_ifco.data.cells import ReadingWarning
 from psorisk_ifco.data.columns import Column
 
@@ -253,6 +253,6 @@ def test_limits(read, monkeypatch):
     book.save(file)
     with pytest.raises(ValueError, match="1,048,576 rows by 16,384 columns"):
         read(file.getvalue())
-    monkeypatch.setattr(sheets, "MAX_FILE_BYTES", 5)
+    monkeypatch.setattr(layout, "MAX_FILE_BYTES", 5)
     with pytest.raises(ValueError, match="the limit"):
         read("a,b\n1,2\n")

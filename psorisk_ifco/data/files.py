@@ -27,8 +27,9 @@ from psorisk_ifco.data.cells import (
     spelling_key,
 )
 from .columns import Column
+from .layout import is_text
 from .saving import FilePath
-from .sheets import Sheet, is_text, read_sheet
+from .sheets import Sheet, read_sheet
 from .table import Array, check_names
 from .values import number_of
 
