@@ -18,6 +18,16 @@ _HOMES = {
     "IFCO": "acquisition.estimator",
     # assessment
     "validate": "assess.validation",
+    "cross_validate": "assess.resampling",
+    "drift": "assess.drift",
+    **dict.fromkeys(["size_path", "plot_size_path", "alternatives", "plot_history"], "assess.choosing"),
+    **dict.fromkeys(["partial_dependence", "plot_partial_dependence"], "assess.dependence"),
+    **dict.fromkeys(["belief_trace", "plot_belief_trace"], "assess.cases"),
+    **dict.fromkeys(["decision_regions", "plot_decision_regions"], "assess.cases"),
+    **dict.fromkeys(["importance", "sparsity_stability", "plot_sparsity"], "assess.policies"),
+    **dict.fromkeys(["cost_curve", "plot_cost_curve"], "assess.policies"),
+    **dict.fromkeys(["plot_roc", "plot_calibration", "plot_decision_curve"], "assess.plots"),
+    **dict.fromkeys(["plot_selection", "plot_importance", "plot_subgroups", "plot_drift"], "assess.plots"),
 }
 __all__ = list(_HOMES)
 

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from .style import BLUE, GREY, ORANGE, axes, bars_size, finish, plain
+from .style import BLUE, GREY, ORANGE, axes, bars_size, finish, legend_beside, plain
 
 MOST_BARS = 20
 
@@ -73,6 +73,7 @@ def plot_selection(selection: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.barh(rows.index, rows["chosen"], color=color, label=label)
     name_rows(ax, shown["column"].tolist())
     ax.set_xlim(0, 1)
+    legend_beside(ax)
     return finish(ax, "Share of resamples that chose it", "Column", percent="x", grid="x")
 
 

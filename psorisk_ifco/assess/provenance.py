@@ -15,19 +15,22 @@ from scipy.stats import binom, chi2
 from .models import card_of
 from .sample import Sample
 from ..data.footprint import Footprint, row_hashes
-from ..score.card import Count
+from ..score.card import ScoreCard
 
 FALSE_ALARM = 1e-4  # the chance that each test takes new rows for training rows
 
 Relation = Literal["same", "overlapping", "new", "unknown"]
 
 # %% ../../nbs/assess/provenance.ipynb #8216d6fb
-def _by_counts(counts: tuple[Count, ...], cells: pd.DataFrame) -> Relation:
-    if not counts:
+def _by_counts(card: ScoreCard, cells: pd.DataFrame) -> Relation:
+    if not (counts := card.counts):
         return "unknown"
-    then = {(round(count.score, 6), True): count.events for count in counts}
-    then |= {(round(count.score, 6), False): count.n - count.events for count in counts}
-    now = cells["n"].groupby([cells["score"].astype(float).round(6), cells["event"]]).sum().to_dict()
+    if card.per_unit:  # its counts are of bands of scores, so only their totals can be compared
+        totals = cells["n"].sum(), cells["n"] @ cells["event"]
+        return "same" if np.allclose(np.sum(counts, axis=0)[1:], totals) else "new"
+    then = {(count.score, True): count.events for count in counts}
+    then |= {(count.score, False): count.n - count.events for count in counts}
+    now = cells.groupby(["score", "event"])["n"].sum().to_dict()
     table = np.array([[side.get(key, 0) for key in sorted(then | now)] for side in (then, now)], float)
     if np.allclose(*table):
         return "same"
@@ -59,7 +62,7 @@ def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
     "How a sample, on which a fitted `model` gives these `cells`, is related to the model's training table."
     model = getattr(model, "best_estimator_", model)
     card = card_of(model)
-    clues = [] if card is None else [_by_counts(card.counts, cells)]
+    clues = [] if card is None else [_by_counts(card, cells)]
     if hasattr(model, "footprint_"):
         clues.append(_by_footprint(model.footprint_, sample.frame))
     order: list[Relation] = ["same", "overlapping", "new"]

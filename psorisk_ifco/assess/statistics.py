@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Z', 'UNKNOWN', 'Estimate', 'around', 'wilson', 'share', 'mean', 'brier', 'auc', 'calibration_intercept',
-           'calibration_slope', 'summary', 'column_name']
+           'calibration_slope', 'summary', 'column_name', 'spread', 'summary_row']
 
 # %% ../../nbs/assess/statistics.ipynb #26e4d84f
 import math
@@ -88,6 +88,9 @@ def auc(cells: pd.DataFrame) -> Estimate:
         return UNKNOWN
     area = round(n[event] @ wins[event] / pairs, 12)
     variance = n2 @ ((wins - area * rivals) / pairs) ** 2
+    if fold.max() > 0:
+        is_flat = cells.groupby("fold")["score"].transform("nunique").to_numpy() == 1
+        variance += n2 @ (is_flat * rivals / pairs) ** 2 / 12
     if area in (0, 1):
         return wilson(area, min(_cases(n[side], n2[side]) for side in (event, ~event)))
     return wilson(area, area * (1 - area) / variance) if variance > 1e-20 else around(area, 0)
@@ -138,3 +141,16 @@ def summary(cells: pd.DataFrame) -> pd.DataFrame:
 def column_name(statistic: str) -> str:
     "What a statistic is called as a column of a table."
     return statistic.lower().replace(" ", "_")
+
+
+def spread(name: str, found: Estimate) -> dict[str, float]:
+    "An estimate as three columns of a table."
+    return dict(zip((name, f"{name}_lower", f"{name}_upper"), found, strict=True))
+
+
+def summary_row(cells: pd.DataFrame) -> dict[str, float]:
+    "The `summary` as one row of a table."
+    row: dict[str, float] = {}
+    for name, *found in summary(cells).itertuples():
+        row |= spread(column_name(name), Estimate(*found))
+    return row

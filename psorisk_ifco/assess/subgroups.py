@@ -11,9 +11,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from .curves import spread
 from .sample import Sample
-from .statistics import Estimate, column_name, summary
+from .statistics import summary_row
 from ..data.columns import Column
 from ..data.cuts import cuts_for
 from ..data.survey import survey
@@ -51,7 +50,5 @@ def subgroup_table(cells: pd.DataFrame, columns: list[Column]) -> pd.DataFrame:
             if "risk" in part:
                 row["event_rate"] = np.average(part["event"], weights=part["n"])
                 row["risk"] = np.average(part["risk"], weights=part["n"])
-            for name, *found in summary(part).itertuples():
-                row |= spread(column_name(name), Estimate(*found))
-            table.append(row)
+            table.append(row | summary_row(part))
     return pd.DataFrame(table)

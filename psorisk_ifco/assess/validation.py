@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from . import curves
 from .drift import drift
@@ -27,7 +28,7 @@ from psorisk_ifco.assess.models import (
 )
 from .provenance import relation
 from .report import Kind, Report
-from .resampling import HeldOut, check_cases, draw_seeds, fit_copy, hold_out, recipe_of
+from .resampling import HeldOut, check_cases, fit_whole, hold_out, need_recipe, recipe_of
 from .sample import FOLDS, Sample, read_sample
 from .statistics import summary
 from .subgroups import subgroup_table, with_coded_subgroups
@@ -59,11 +60,6 @@ def _choose_kind(asked: str, seen: str, model: Any, frame: pd.DataFrame) -> Kind
     if asked == "internal":
         check_names(searched, frame.columns, "To repeat the search, validate")
     can_repeat = recipe_of(model) is not None and set(searched) <= set(frame)
-    if asked == "internal" and not can_repeat:
-        raise ValueError(
-            "Internal validation repeats the search, but this model has no record of one. "
-            "Pass the estimator, or validate the model on new rows."
-        )
     is_silent = seen == "unknown" and hasattr(model, "fit")
     if asked == "internal" or (asked == "auto" and can_repeat and (seen == "same" or is_silent)):
         return "internal"
@@ -81,11 +77,13 @@ def _cutoffs(card: ScoreCard | None, fixed: pd.DataFrame, cells: pd.DataFrame, k
         risks = np.array([1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90]) / 100
         return pd.DataFrame({"risk": risks}).join(curves.cutoff_table(cells, risks, "risk"))
     scores = np.unique(fixed["score"])
-    between = (scores + np.append(-np.inf, scores[:-1])) / 2
-    shown = np.unique(np.linspace(0, len(scores) - 1, MOST_CUTOFFS).round().astype(int))
+    log_odds = logit(card.risk_at(scores))
+    between = expit((log_odds + np.append(-np.inf, log_odds[:-1])) / 2)
+    most = 20 if card.per_unit else MOST_CUTOFFS
+    shown = np.unique(np.linspace(0, len(scores) - 1, most).round().astype(int))
     scores, between = scores[shown], between[shown]
     if kind == "internal":
-        table = curves.cutoff_table(cells, [0.0, *card.risk_at(between[1:])], "risk")
+        table = curves.cutoff_table(cells, between, "risk")
     else:
         table = curves.cutoff_table(cells, scores)
     return pd.DataFrame({"score": scores, "risk": card.risk_at(scores)}).join(table)
@@ -133,8 +131,15 @@ def _notes(model: Any, sample: Sample, held: HeldOut | None, metrics: pd.DataFra
     if held is not None and card is not None:
         if empty := int((held.use.sum(axis=1) == 0).sum()):
             notes.append(f"The search found no signal, and gave an empty card, in {empty} of the resamples.")
-        names = names_of(model)
-        if set(sample.frame) == set(card.features) and names is None:
+        strangers = [
+            name for name, share in held.use.mean().items() if share > 0.99 and name not in card.features
+        ]
+        if strangers and names_of(model) is None:
+            notes.append(
+                f"Every resample chose {strangers[0]!r}, which is not on the card. If the card's own search "
+                "never saw that column, drop it and validate again: these figures include its help."
+            )
+        if set(sample.frame) == set(card.features) and names_of(model) is None:
             notes.append(
                 "This table has only the card's columns. If they were chosen from a wider one, validate on "
                 "that: the choice is not repeated here, which leaves the figures optimistic."
@@ -185,9 +190,7 @@ def validate(
         if kind == "external":
             raise ValueError("External validation needs a fitted model, and this one is not fitted.")
         check_cases(sample)
-        seeded = getattr(model, "random_state", None) is not None
-        seed = {} if seeded else {"random_state": draw_seeds(random_state, 2)[0]}
-        model = fit_copy(model, sample, sample.weights, **seed)
+        model = fit_whole(model, sample, random_state)
     if len(np.unique(class_positions(sample.classes, classes_of(model)[0])[sample.codes])) < 2:
         raise ValueError(f"The target has one class, {text_of(sample.target.iloc[0])}; validation needs two.")
     if (names := names_of(model)) and set(names) <= set(sample.frame):
@@ -202,7 +205,7 @@ def validate(
     cells, held, method, tables = fixed, None, _METHODS[seen], {}
     if chosen == "internal":
         count = _default_resamples(model, sample) if resamples is None else resamples
-        [held] = hold_out([recipe_of(model)], sample, count, n_jobs, random_state, verbose)
+        [held] = hold_out([need_recipe(model)], sample, count, n_jobs, random_state, verbose)
         cells, use, method = (
             held.cells,
             held.use.mean(),

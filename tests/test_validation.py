@@ -1,0 +1,209 @@
+"""`validate` on the tables and models that users bring."""
+
+from dataclasses import replace
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_breast_cancer, load_wine
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, brier_score_loss, roc_auc_score
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate, drift, load_dataset, validate
+from psorisk_ifco.data import workers
+from psorisk_ifco.score.evidence import NoSignalWarning
+
+X, y = load_dataset("german")
+X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.25, random_state=0, stratify=y)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return PSORisk(random_state=0).fit(X_train, y_train)
+
+
+def noise(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame(rng.normal(size=(n_rows, 6))).add_prefix("x"), rng.random(n_rows) < 0.4
+
+
+def test_an_estimator_its_saved_card_and_its_recipe_get_one_internal_report(model):
+    card = ScoreCard.from_json(model.card_.to_json())
+    reports = [
+        validate(each, X_train, y_train, resamples=5) for each in (model, card, PSORisk(random_state=0))
+    ]
+    for report in reports:
+        assert (report.kind, report.card) == ("internal", model.card_)
+        pd.testing.assert_frame_equal(report.metrics, reports[0].metrics)
+
+
+def test_the_training_table_is_recognised_shuffled_and_as_text(model):
+    order = np.random.default_rng(0).permutation(len(X_train))
+    text = X_train.iloc[order, ::-1].astype(str).reset_index(drop=True)
+    assert validate(model.card_, text, y_train.to_numpy()[order].astype(str), resamples=5).kind == "internal"
+
+
+def test_a_card_with_real_valued_scores_recognises_its_training_table():
+    numbers, labels = load_breast_cancer(return_X_y=True)
+    card = PSORisk.paper(n_iterations=2, n_particles=8, random_state=0).fit(numbers[:300], labels[:300]).card_
+    assert card.per_unit
+    assert validate(card, numbers[:300], labels[:300], resamples=5).kind == "internal"
+    assert validate(card, numbers[300:], labels[300:]).kind == "external"
+
+
+@pytest.mark.parametrize("case", ["overlap", "part", "no recipe", "called external", "few columns"])
+def test_training_figures_are_never_called_held_out(model, case):
+    arguments = {
+        "overlap": (model.card_, X, y),
+        "part": (model, X_train[:200], y_train[:200]),
+        "no recipe": (replace(model.card_, settings={}), X_train, y_train),
+        "called external": (model, X_train, y_train),
+        "few columns": (model, X_train[model.card_.features], y_train),
+    }[case]
+    with pytest.warns(UserWarning, match="not held out"):
+        report = validate(*arguments, kind="external" if case == "called external" else "auto")
+    assert report.kind == "apparent" and "Held out" not in str(report)
+
+
+def test_a_leaking_column_that_the_card_never_saw_is_noticed(model):
+    leaky = X_train.assign(written_off=y_train)
+    assert validate(model, leaky, y_train, resamples=5).metrics.loc["AUC", "estimate"] < 0.8
+    assert "written_off" in " ".join(validate(model.card_, leaky, y_train, resamples=5).notes)
+
+
+def test_other_estimators():
+    numbers = X.select_dtypes("number")
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(numbers[:500], y[:500])
+    assert validate(pipeline, numbers[:500], y[:500], np.arange(500) % 3, resamples=5).kind == "internal"
+    report = validate(pipeline, numbers[500:], y[500:], kind="external")
+    expected = roc_auc_score(y[500:], pipeline.predict_proba(numbers[500:])[:, 1])
+    assert report.metrics.loc["AUC", "estimate"] == pytest.approx(expected)
+    search = GridSearchCV(PSORisk(), {"model_size": [2]}, cv=2).fit(X_train, y_train)
+    assert validate(search, X_test, y_test).kind == "external"
+
+
+def test_weights_match_scikit_learn_and_repeated_rows(model):
+    weights = np.arange(len(X_test)) % 4
+    report, risk = validate(model, X_test, y_test, weights), model.card_.risk(X_test)
+    for name, metric in {"AUC": roc_auc_score, "Brier score": brier_score_loss}.items():
+        assert report.metrics.loc[name, "estimate"] == pytest.approx(
+            metric(y_test, risk, sample_weight=weights)
+        )
+    rows = np.repeat(np.arange(len(X_test)), weights)
+    for name, table in validate(model, X_test.iloc[rows], y_test.iloc[rows]).tables.items():
+        pd.testing.assert_frame_equal(table, report.tables[name])
+
+
+def test_the_event_need_not_be_the_last_class():
+    labels = y.map({0: "good", 1: "bad"})
+    words, numbers = (validate(PSORisk(), X, target, resamples=5) for target in (labels, y))
+    pd.testing.assert_frame_equal(words.cutoffs, numbers.cutoffs)
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_model_that_memorises_gains_nothing_from_copies(grouped):
+    table, labels = noise(150)
+    rows = np.repeat(np.arange(150), 4)
+    visits = table.iloc[rows] + grouped * np.random.default_rng(1).normal(0, 1e-3, (600, 6))
+    found = cross_validate(KNeighborsClassifier(1), visits, labels[rows], groups=rows if grouped else None)
+    assert found.loc["AUC", "lower"] < 0.5 < found.loc["AUC", "upper"]
+
+
+def test_a_tally_validates_like_the_rows_it_counts():
+    tally = pd.DataFrame({"a": [0, 0, 1, 1] * 2, "b": [0, 1] * 4})
+    labels, counts = np.repeat([0, 1], 4), np.array([900, 400, 300, 100, 50, 100, 150, 200])
+    rows = np.repeat(np.arange(8), counts)
+    found = (
+        cross_validate(PSORisk(), tally, labels, counts),
+        cross_validate(PSORisk(), tally.iloc[rows], labels[rows]),
+    )
+    np.testing.assert_allclose(found[0].loc["AUC"], found[1].loc["AUC"], atol=0.005)
+
+
+def test_noise_is_reported_as_noise():
+    with pytest.warns(NoSignalWarning):
+        report = validate(PSORisk(), *noise(300), resamples=10)
+    assert report.metrics.loc["AUC", "lower"] < 0.5 < report.metrics.loc["AUC", "upper"]
+    assert "beats chance" in report.to_html() and "empty card" in str(report)
+
+
+def test_any_number_of_jobs_gives_the_same_report(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "START_AFTER", 0)
+    with distributed.Client(
+        processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None
+    ) as client:
+        texts = [str(validate(PSORisk(), X, y, resamples=10, n_jobs=jobs)) for jobs in (None, 2, client)]
+    assert texts[0] == texts[1] == texts[2]
+
+
+def test_users_text_stays_text_and_global_state_is_untouched(tmp_path):
+    name = r"<script>$\oops$ {{7*7}}"
+    table = X.rename(columns={"checking_status": name}).assign(
+        site=np.where(X.index % 2, "$a_$", "<img src=x>")
+    )
+    plt.close("all")
+    settings = dict(plt.rcParams)
+    report = validate(
+        PSORisk(), table, y.rename("<b>"), subgroups=["site", name], reference=table, resamples=5
+    )
+    report.save(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page and "{{7*7}}" in page
+    assert not any(text in page for text in ("<script", "<img src=x", "<b>", "http"))
+    assert (dict(plt.rcParams), plt.get_fignums()) == (settings, [])
+
+
+def test_a_subgroup_with_one_outcome_has_no_auc(model):
+    report = validate(model, X_test, y_test, subgroups=y_test.where(X_test["age"] < 60))
+    assert report.subgroups["subgroup"].tolist() == ["0", "1", "missing"]
+    assert report.subgroups["auc"].isna().tolist()[:2] == [True, True] and "Subgroups" in report.to_html()
+
+
+def test_a_policy_with_three_classes():
+    wine, kinds = load_wine(return_X_y=True, as_frame=True)
+    policy = IFCO(random_state=0).fit(wine[::2], kinds[::2])
+    assert validate(policy, wine[::2], kinds[::2], resamples=5).kind == "internal"
+    report = validate(policy, wine[1::2], kinds[1::2], subgroups="alcohol", reference=wine[::2])
+    expected = accuracy_score(kinds[1::2], policy.predict(wine[1::2])), policy.cost(wine[1::2]).mean()
+    assert report.kind == "external" and "Accuracy" in report.to_html()
+    np.testing.assert_allclose(report.metrics.loc[["Accuracy", "Cost"], "estimate"], expected)
+
+
+def test_an_interview_is_judged_by_its_cards_record(model):
+    interview = model.card_.interview(X_train, threshold=0.5)
+    assert validate(interview, X_test, y_test).kind == "external"
+    with pytest.warns(UserWarning, match="not held out"):
+        assert validate(interview, X_train, y_train).kind == "apparent"
+
+
+def test_drift_sees_new_categories_and_blanks_but_not_ids():
+    before = pd.DataFrame({"id": range(400), "site": ["a", "b"] * 200, "dose": np.arange(400) % 7 / 2})
+    after = before.assign(id=range(400, 800), site=["a", "b", "c", "a"] * 100, dose=before["dose"][:200])
+    found = drift(before, after).set_index("column")
+    assert found["grew_most"].to_dict() == {"site": "a new value", "dose": "missing"}
+    assert found.loc["site", "psi"] == pytest.approx(0.25 * np.log(2) + (0.25 - 1 / 800) * np.log(200))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": y_test.map({0: "good", 1: "bad"})}, "'bad' is not among the model's classes"),
+        ({"y": y_test * 0}, "one class"),
+        ({"y": y_test[:5]}, "250 rows but the target has 5"),
+        ({"X": X_test[["age"]]}, "needs the column"),
+        ({"kind": "both"}, "kind must be"),
+        ({"kind": "internal", "resamples": 0}, "resamples must be"),
+        ({"subgroups": "sex"}, "`subgroups` needs the column 'sex'"),
+        ({"subgroups": np.arange(250).astype(str) + "x"}, "the limit is 100"),
+        ({"model": PSORisk}, "Expected a card"),
+    ],
+)
+def test_mistakes_are_named(model, change, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        validate(**{"model": model, "X": X_test, "y": y_test} | change)
