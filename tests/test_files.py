@@ -169,6 +169,7 @@ def test_choices_are_told(read, content, message):
         ('a,b\n1,x\n2,"y\n3,z\n', "quotation mark on line 3"),
         ("a;b\n1.234;x\n", "'1.234' could be a decimal"),
         ('a,b\n"1,234",x\n', "'1,234' could be a decimal"),
+        ("a,b,c\n,kg,cm\n" + "x,1,2\n" * 3, "holds units"),
         ("a,b,c\nx,1,u\ny,2,v\nTotal,3,\n", "sum of the others"),
         ("a,b\n1,2\n".encode("utf-16-le"), "encoding"),
         (workbook(train=[["a", "b"], [1, 2]], test=[["a", "b"], [3, 4]]), "Name the sheet"),
@@ -187,7 +188,7 @@ def test_options_settle_doubt(read):
     assert read("a,b\nда,1\n".encode("cp1251"), encoding="cp1251")["a"][0] == "да"
     assert list(read("x,y\na,b\n1,2\n", header_row=2)) == ["a", "b"]
     assert read(workbook(train=[["a", "b"], [1, 2]], test=[["a", "b"], [3, 4]]), sheet="test")["a"][0] == 3
-    assert read("a,b\n01,1\n2,0\n", categorical=["a"])["a"].cat.categories.tolist() == ["01", "2"]
+    assert read("a,b\n01,1\n2,0\nNA,0\n", categorical=["a"])["a"].cat.categories.tolist() == ["01", "2"]
 
 
 def test_layouts(read, tmp_path):

@@ -109,7 +109,10 @@ def _flags(distinct: _Distinct) -> pd.Series | None:
 def _labels(distinct: _Distinct, name: str) -> pd.Series:
     if len(distinct.texts) > _MOST_LABELS:  # ids or free text
         return distinct.spread(pc.if_else(pc.equal(distinct.texts, ""), None, distinct.texts))
-    labels = merged_labels(distinct.texts.to_pylist(), distinct.counts, name)
+    texts, is_marker = distinct.texts, are_markers(distinct.texts)
+    if (is_marker | matches(texts, r"-?\d+")).all() and not is_marker.all():  # among codes, "NA" is a blank
+        texts = pc.if_else(is_marker, "", texts)
+    labels = merged_labels(texts.to_pylist(), distinct.counts, name)
     return distinct.spread(pa.array(labels, pa.large_string()))
 
 

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .table import MAX_COLUMNS, Array
+from .values import number_of
 
 MAX_FILE_BYTES = 4 * 10**9  # once unpacked
 MAX_CELLS = 2 * 10**9
@@ -50,6 +51,13 @@ def _numbers(row: list[Any]) -> list[float]:
     return [float(cell) for cell in cells if re.fullmatch(r"-?\d+(\.\d+)?", cell)]
 
 
+def _holds_units(row: list[Any], below: list[list[Any]]) -> bool:
+    "Whether `row` has gaps and no numbers, but words above several columns of numbers."
+    columns = zip(row, *below, strict=False)
+    units = sum(number_of(str(cell)) is None and len(_numbers(rest)) == len(rest) for cell, *rest in columns)
+    return len(below) > 2 and units > 1 and not _numbers(row) and filled_cells(row) < len(row)
+
+
 def header_position(rows: list[list[Any]], header_row: int | None = None) -> int:
     "Which of a file's first `rows` names the columns. `header_row`, counted from 1, settles it."
     filled = [filled_cells(row) for row in rows]
@@ -71,6 +79,8 @@ def header_position(rows: list[list[Any]], header_row: int | None = None) -> int
         raise ValueError(
             f"Row {position + 1} holds numbers, not column names. Add a header, or give its row."
         )
+    if (data := [rows[row] for row in used if row > position]) and _holds_units(data[0], data[1:6]):
+        raise ValueError("The row below the header holds units or remarks, not a case. Delete it.")
     return position
 
 # %% ../../nbs/data/layout.ipynb #9ff5fb48
