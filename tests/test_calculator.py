@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -20,6 +21,7 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
+from psorisk_ifco.score.card import Count
 from psorisk_ifco.score.printing import percent, printed_notes
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
@@ -124,7 +126,8 @@ def test_text_stays_text(page, show):
 
 
 def test_it_prints_on_one_page(page, show):
-    for card in CARD, flag_card([5, 5, 4, 4, 3, 3, 2, 2, 1, 1] * 2, -5, 0.2):
+    learned = replace(random_card(2, 5), counts=(Count(0, 40, 13),))
+    for card in CARD, learned, flag_card([5, 5, 4, 4, 3, 3, 2, 2, 1, 1] * 2, -5, 0.2):
         show(card)
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
 

@@ -10,6 +10,7 @@ __all__ = ['MAX_STATES', 'MIN_ROWS', 'Problem', 'Node', 'exact_plan', 'greedy_qu
 import math
 from collections.abc import Mapping, Sequence
 from itertools import product
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -108,14 +109,20 @@ def greedy_question(
     problem: Problem, gaps: tuple[int, int], shares: Sequence[Array], prices: Mapping[int, float]
 ) -> int:
     "The best of the open questions, which are the keys of `prices`."
+    to_yes, to_no = gaps
+    mean, variance, closed = 0.0, 1e-9, {}
+    for question in prices:
+        gains = problem.gains[question].tolist()
+        first = second = won = missed = 0.0
+        for gain, share in zip(gains, shares[question].tolist(), strict=True):
+            first, second = first + share * gain, second + share * gain**2
+            won, missed = won + share * min(gain, to_yes), missed + share * min(gains[-1] - gain, to_no)
+        mean, variance = mean + first, variance + second - first**2
+        closed[question] = won / to_yes, missed / to_no
+    yes = NormalDist(to_yes - 0.5, math.sqrt(variance)).cdf(mean)
 
     def worth(question: int) -> float:
-        gains = problem.gains[question].tolist()
-        left = sum(
-            share * max(gaps[0] - gain, 0) * max(gaps[1] - gains[-1] + gain, 0)
-            for gain, share in zip(gains, shares[question].tolist(), strict=True)
-        )
-        return (gaps[0] * gaps[1] - left) / max(prices[question], 1e-12)
+        return (yes * closed[question][0] + (1 - yes) * closed[question][1]) / max(prices[question], 1e-12)
 
     return max(prices, key=worth)
 

@@ -4,13 +4,14 @@
 
 # %% auto #0
 __all__ = ['MAX_CONDITIONS', 'MAX_POINTS', 'RISK_FLOOR', 'MAX_LOG_ODDS', 'Condition', 'Count', 'ScoreCard', 'column_points',
-           'reachable_scores']
+           'reachable_scores', 'counts_of']
 
 # %% ../../nbs/score/card.ipynb #5d45a102
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -65,6 +66,8 @@ class ScoreCard:
     settings: dict[str, Any] = field(default_factory=dict, hash=False)  # of the estimator that made it
     notes: tuple[str, ...] = ()
     risks: tuple[tuple[int, float], ...] = ()  # a published table of (score, risk), in place of the curve
+    prevalence: float | None = None  # that the risks were moved to, after which `counts` are not shown
+    earlier_counts: tuple[tuple[Count, ...], ...] = ()  # from before recalibration: rows that it has seen
     unseen: Literal["commonest", "zero"] = "commonest"  # how a blank or a category that no line knows scores
 
     def __post_init__(self) -> None:
@@ -154,6 +157,7 @@ class ScoreCard:
         sample_weight: Any = None,
         target: str | None = None,
         event: Label | None = None,
+        non_event: Label | None = None,
     ) -> "ScoreCard":
         """A published score, from plain text or {condition: points}.
 
@@ -162,7 +166,7 @@ class ScoreCard:
         """
         from psorisk_ifco.score.typed_in import typed_card
 
-        return typed_card(lines, risks, curve, X, y, sample_weight, target, event)
+        return typed_card(lines, risks, curve, X, y, sample_weight, target, event, non_event)
 
     def recalibrate(
         self,
@@ -266,11 +270,16 @@ def _check(card: ScoreCard) -> None:
         )
     if sorted(card.features) != sorted({condition.column for condition in card.conditions}):
         raise ValueError("A card must describe each column that its conditions use, once.")
-    if card.event == card.non_event:
-        raise ValueError(f"The card's event and non-event are both {card.event!r}.")
+    labels = card.event, card.non_event
+    if card.event == card.non_event or any(isinstance(x, float) and not math.isfinite(x) for x in labels):
+        raise ValueError(f"A card's event and non-event must be two different labels; got {labels}.")
+    words = [card.target, *card.notes, *labels, *(text for c in card.columns for text in (c.name, *c.levels))]
+    "".join(map(str, words)).encode()  # half of a Unicode character could not be printed or saved
     for condition in card.conditions:
         _check_condition(card, condition)
-    for score, n, events in card.counts:
+    if card.prevalence is not None and not 0 < card.prevalence < 1:
+        raise ValueError("A card's prevalence must be between 0 and 1.")
+    for score, n, events in chain(card.counts, *card.earlier_counts):
         if not (abs(score) < _HUGE and 0 <= events <= n * (1 + 1e-9) < _HUGE):
             raise ValueError(f"The card's count of {events} events in {n} rows at {score} is impossible.")
     if card.risks:
@@ -341,6 +350,16 @@ def reachable_scores(card: ScoreCard) -> list[int]:
     return sorted(totals)
 
 
+def counts_of(scores: Array, n: Array, events: Array, per_unit: bool) -> list[Count]:
+    "Counts at sorted `scores`. A per-unit card with too many to list has them by tenth of the rows."
+    if per_unit and len(scores) > 30:
+        tenths = pd.factorize((n.cumsum() - n) * 10 // n.sum())[0]
+        totals, n, events = (np.bincount(tenths, values) for values in (scores * n, n, events))
+        alike, scores = pd.factorize(np.array([float(f"{score:.4g}") for score in totals / n]))
+        n, events = np.bincount(alike, n), np.bincount(alike, events)
+    return list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
+
+
 def _risk_at(card: ScoreCard, scores: Array) -> Array:
     if scores.dtype == np.int64 and scores.size > 10_000:  # many rows share a few scores
         low, high = int(scores.min()), int(scores.max())
@@ -354,6 +373,8 @@ def _risk_at(card: ScoreCard, scores: Array) -> Array:
 def _risk_table(card: ScoreCard) -> pd.DataFrame:
     seen = {count.score: count for count in card.counts}
     scores = list(seen) if card.per_unit else reachable_scores(card)
+    if card.prevalence is not None:
+        seen = {}
     _, n, events = np.array([seen.get(score, (score, 0, 0)) for score in scores], float).reshape(-1, 3).T
     z, rows = 1.959964, np.where(n > 0, n, np.nan)
     rate = events / rows

@@ -59,7 +59,7 @@ def printed_risks(card: "ScoreCard") -> pd.DataFrame:
         "Score": [f"{score:.4g}" for score in table["score"]],
         "Risk": [risk_text(card, risk) for risk in table["risk"]],
     }
-    if card.counts:
+    if table["n"].any():
         printed["Rows"] = [f"{n:,.0f}" for n in table["n"]]
         printed["Events"] = [f"{events:,.0f}" for events in table["events"]]
         printed["Seen (95% interval)"] = [

@@ -17,7 +17,7 @@ from scipy.special import expit, logit
 from ..data.table import Array, Label, read_target, read_weights
 from ..data.values import number_of, text_of
 from .calibration import calibrate
-from .card import Count, ScoreCard
+from .card import ScoreCard, counts_of
 
 # %% ../../nbs/score/recalibration.ipynb #11da87bf
 def _same(label: Label, other: Label) -> bool:
@@ -60,14 +60,6 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
     return distinct[n > 0], n[n > 0], hits[n > 0]
 
 
-def _counts(card: ScoreCard, scores: Array, n: Array, events: Array) -> tuple[Count, ...]:
-    if card.per_unit:
-        tenth = pd.factorize((np.cumsum(n) - n) * 10 // n.sum())[0]
-        total, n, events = (np.bincount(tenth, values) for values in (scores * n, n, events))
-        scores = total / n
-    return tuple(map(Count, scores.tolist(), n.tolist(), events.tolist()))
-
-
 def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label | None) -> ScoreCard:
     "The card with its curve and counts fitted to these rows."
     points = card.points(X)
@@ -81,9 +73,17 @@ def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label |
             "In these rows higher scores go with a lower risk of the event. "
             "Check that the right label is the event, and the signs of the points."
         )
-    counts = _counts(card, scores, n, events)
-    notes = _noted(card, f"{n.sum():,.0f} rows, without refitting the points")
-    return replace(card, intercept=intercept, slope=max(slope, 0.0), risks=(), counts=counts, notes=notes)
+    return replace(
+        card,
+        intercept=intercept,
+        slope=max(slope, 0.0),
+        risks=(),
+        prevalence=None,
+        counts=tuple(counts_of(scores, n, events, card.per_unit)),
+        earlier_counts=card.earlier_counts + (card.counts,) * bool(card.counts),
+        settings={},  # the search alone no longer gives this card
+        notes=_noted(card, f"{n.sum():,.0f} rows, without refitting the points"),
+    )
 
 # %% ../../nbs/score/recalibration.ipynb #6cc8c992
 def _shift_for_rows(card: ScoreCard, X: Any, sample_weight: Any, prevalence: float) -> float:
@@ -97,6 +97,8 @@ def _shift_for_rows(card: ScoreCard, X: Any, sample_weight: Any, prevalence: flo
 
 
 def _shift_for_counts(card: ScoreCard, prevalence: float) -> float:
+    if card.prevalence is not None:
+        return float(logit(prevalence) - logit(card.prevalence))
     n, events = sum(count.n for count in card.counts), sum(count.events for count in card.counts)
     if not 0 < events < n:
         raise ValueError(
@@ -124,4 +126,7 @@ def recalibrated(
         shift = _shift_for_counts(card, prevalence)
     risks = tuple((score, float(expit(logit(card.risk_at(score)) + shift))) for score, _ in card.risks)
     notes = _noted(card, f"a prevalence of {100 * prevalence:.4g}%")
-    return replace(card, intercept=card.intercept + shift, risks=risks, counts=(), notes=notes)
+    intercept = card.intercept + shift
+    return replace(
+        card, intercept=intercept, risks=risks, prevalence=float(prevalence), settings={}, notes=notes
+    )

@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data.columns import MAX_CODES, Column
@@ -123,13 +124,16 @@ def _with_table(card: ScoreCard, risks: Mapping[Any, Any]) -> ScoreCard:
     return replace(card, risks=tuple(sorted(table.items())), notes=(note,) if borrowed else ())
 
 
-def _labels(y: Any, event: Label | None) -> tuple[Label, Label]:
+def _labels(y: Any, event: Label | None, non_event: Label | None) -> tuple[Label, Label]:
     "The event and the non-event."
     if y is not None:
         classes, _ = read_target(y, len(y))
         position = event_position(classes, event)
         return classes.tolist()[position], classes.tolist()[1 - position]
-    return (1, 0) if event is None or event == 1 else (event, f"not {text_of(event)}")
+    event = 1 if event is None else event
+    if non_event is None:
+        non_event = 0 if event == 1 else f"not {text_of(event)}"
+    return np.asarray(event).item(), np.asarray(non_event).item()
 
 
 def typed_card(
@@ -141,6 +145,7 @@ def typed_card(
     sample_weight: Any,
     target: str | None,
     event: Label | None,
+    non_event: Label | None,
 ) -> ScoreCard:
     "The card that `ScoreCard.from_lines` describes."
     pairs, printed = read_text(lines) if isinstance(lines, str) else (list(lines.items()), {})
@@ -151,7 +156,7 @@ def typed_card(
             "curve=(intercept, slope), or X and y to fit them."
         )
     card = _build(pairs) if X is None else knowing_categories(_build(pairs), as_frame(X))
-    event, non_event = _labels(y, event)
+    event, non_event = _labels(y, event, non_event)
     card = replace(
         card, target=str(target or getattr(y, "name", None) or "target"), event=event, non_event=non_event
     )
