@@ -10,6 +10,7 @@ from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card,
 
 from psorisk_ifco import ScoreCard
 from psorisk_ifco.acquisition.interview import Interview
+from psorisk_ifco.acquisition.policy import SKIP, Policy
 from psorisk_ifco.data.columns import UnseenValueWarning
 
 pytestmark = [
@@ -45,6 +46,9 @@ def test_every_input_of_a_card_too_large_to_plan_exactly():
     interview = card.interview(pd.DataFrame(rng.random((500, 14)) < 0.3, columns=card.features))
     cases = pd.DataFrame(itertools.product([0, 1], repeat=14), columns=card.features)
     assert not interview.exact and (interview.predict(cases) == (card.risk(cases) >= 0.5)).all()
+    # Rows that share a step fare as they would alone.
+    codes = rng.choice(np.array([0, 1, SKIP], np.uint8), (14, 300), p=[0.5, 0.45, 0.05])
+    np.testing.assert_equal(interview.follow(codes), Policy.follow(interview, codes))
     assert repr(interview).count("\n") < 65 and "…" in repr(interview)
 
 

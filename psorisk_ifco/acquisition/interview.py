@@ -7,7 +7,7 @@ __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
 # %% ../../nbs/acquisition/interview.ipynb #e9fba3cb
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -26,7 +26,7 @@ from psorisk_ifco.acquisition.interview_plan import (
     greedy_plan,
     greedy_question,
 )
-from .policy import SKIP, Answers, Policy, Step
+from .policy import SKIP, Answers, Outcome, Policy, Step
 from ..data.columns import Column
 from ..data.saving import FilePath, dump_model, parse_model, read_model_file, write_text
 from ..data.table import Array, Label
@@ -82,6 +82,9 @@ class Interview(Policy):
 
     def step(self, answers: Answers) -> Step:
         return _step(self, answers)
+
+    def follow(self, codes: Array) -> Outcome:
+        return _follow(self, codes)
 
     def answer_codes(self, position: int, codes: Array) -> Array:
         "A blank is a skip. A new category is an answer, since the card says how it scores."
@@ -179,13 +182,13 @@ class _Scoring:
         return found
 
 
-def _planned_question(interview: Interview, answers: Answers) -> int | None:
-    "The plan's next question, if the answers so far are all on its path."
+def _plan_node(interview: Interview, answers: Answers) -> int | None:
+    "The node of the plan that comes next, if the answers so far are all on its path."
     index, answer_of = 0, interview._scoring.answer_of
     for depth in range(len(answers) + 1 if interview.plan else 0):
         question, then = interview.plan[index]
         if question not in answers:
-            return question if depth == len(answers) else None
+            return index if depth == len(answers) else None
         if not (index := then[answer_of[question][answers[question]]]):
             break
     return None
@@ -203,8 +206,9 @@ def _step(interview: Interview, answers: Answers) -> Step:
     gaps = needed - low, low + doubt + ahead - needed + 1
     settled, question = min(gaps) <= 0, None
     if not settled and (min(gaps) <= ahead or printed < needed <= printed + ahead):
-        question = _planned_question(interview, answers)
-        if question is None:
+        if (node := _plan_node(interview, answers)) is not None:
+            question = interview.plan[node].question
+        else:
             prices = {at: interview.price(at, answers) for at in unasked}
             question = greedy_question(scoring.problem, gaps, scoring.shares, prices)
     risk = float(scoring.spread(unasked) @ scoring.risks[printed : printed + ahead + 1])
@@ -213,6 +217,37 @@ def _step(interview: Interview, answers: Answers) -> Step:
     belief = np.array([1 - risk, risk] if interview.event else [risk, 1 - risk])
     decision = interview.event if is_event else 1 - interview.event
     return Step(question, belief, decision, settled, (float(possible.min()), float(possible.max())))
+
+# %% ../../nbs/acquisition/interview.ipynb #02f82b88
+def _situation(interview: Interview, answers: Answers) -> Hashable:
+    scoring = interview._scoring
+    total = sum(scoring.gains[at][scoring.answer_of[at][code]] for at, code in answers.items())
+    return (
+        frozenset(~at if code == SKIP else at for at, code in answers.items()),
+        total,
+        _plan_node(interview, answers),
+    )
+
+
+def _follow(interview: Interview, codes: Array) -> Outcome:
+    n_rows = codes.shape[1]
+    outcome = Outcome(
+        np.zeros(codes.shape, bool), np.empty((n_rows, 2)), np.empty(n_rows, np.intp), np.zeros(n_rows)
+    )
+    groups: dict[Hashable, tuple[Answers, list[Array]]] = {None: ({}, [np.arange(n_rows)])}
+    while groups:
+        waiting, groups = groups.values(), {}
+        for answers, parts in waiting:
+            rows, (question, belief, decision, *_) = np.concatenate(parts), interview.step(answers)
+            if question is None:
+                outcome.belief[rows], outcome.decision[rows] = belief, decision
+                continue
+            given, outcome.asked[question, rows] = codes[question, rows], True
+            outcome.cost[rows] += interview.price(question, answers) * (given != SKIP)
+            for code in np.bincount(given).nonzero()[0].tolist():
+                more = {**answers, question: code}
+                groups.setdefault(_situation(interview, more), (more, []))[1].append(rows[given == code])
+    return outcome
 
 # %% ../../nbs/acquisition/interview.ipynb #5a268175
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
