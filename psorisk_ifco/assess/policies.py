@@ -133,7 +133,7 @@ def cost_curve(
 def _default_budgets(prices: list[float]) -> list[float]:
     if not (paid := [price for price in prices if price > 0]):
         raise ValueError("Every column is free, so there is no budget to choose.")
-    most = np.mean(paid) * min(len(paid), 12)
+    most = np.mean(paid) * min(0.9 * len(paid), 12)
     return [float(f"{budget:.2g}") for budget in np.geomspace(max(min(paid), most / 50), most, 7)]
 
 

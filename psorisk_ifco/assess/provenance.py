@@ -12,7 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binom, chi2
 
-from .models import card_of
+from ..acquisition.interview import Interview
+from ..acquisition.planned import PlannedPolicy
+from .models import card_of, class_positions, measure, policy_of
 from .sample import Sample
 from ..data.footprint import Footprint, row_hashes
 from ..score.card import ScoreCard
@@ -58,11 +60,23 @@ def _by_footprint(seen: Footprint, frame: pd.DataFrame) -> Relation:
     return "new" if chance < 0.5 else "unknown"
 
 
+def _by_classes(policy: PlannedPolicy, sample: Sample) -> Relation:
+    "A saved policy records no more than the share of each class, which a stratified test table has too."
+    positions = class_positions(sample.classes, list(policy.classes))[sample.codes]
+    shares = np.bincount(positions, sample.weights, len(policy.classes)) / sample.weights.sum()
+    return "unknown" if np.allclose(shares, policy.start().belief, atol=1e-3) else "new"
+
+
 def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
     "How a sample, on which a fitted `model` gives these `cells`, is related to the model's training table."
     model = getattr(model, "best_estimator_", model)
-    card = card_of(model)
-    clues = [] if card is None else [_by_counts(card, cells)]
+    clues: list[Relation] = []
+    if (card := card_of(model)) is not None:
+        clues.append(_by_counts(card, cells))
+    elif isinstance(model, Interview):
+        clues.append(_by_counts(model.card, measure(model.card, sample, sample.weights)[0]))
+    elif isinstance(policy := policy_of(model), PlannedPolicy):
+        clues.append(_by_classes(policy, sample))
     if hasattr(model, "footprint_"):
         clues.append(_by_footprint(model.footprint_, sample.frame))
     order: list[Relation] = ["same", "overlapping", "new"]

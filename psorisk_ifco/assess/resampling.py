@@ -18,6 +18,7 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from ..acquisition.estimator import IFCO, NoQuestionsWarning
 from .models import card_of, is_unfitted, measure, names_of
 from .sample import FOLDS, Sample, bootstrap_weights, held_out_weights, read_sample
 from .statistics import summary
@@ -45,8 +46,9 @@ def recipe_of(model: Any) -> Any:
     "An estimator that repeats the search that made `model`, or None if there is no record of one."
     if hasattr(model, "fit"):
         return model
-    card = card_of(model)
-    return PSORisk(**card.settings) if card is not None and card.settings else None
+    if settings := getattr(model, "settings", None):
+        return PSORisk(**settings) if card_of(model) is not None else IFCO(**settings)
+    return None
 
 
 def need_recipe(model: Any) -> Any:
@@ -79,8 +81,8 @@ def fit_whole(estimator: Any, sample: Sample, random_state: Any) -> Any:
 def quietly() -> Iterator[None]:
     "A resample may lack a category, or show no signal. That is part of the result, and no cause to warn."
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnseenValueWarning)
-        warnings.simplefilter("ignore", NoSignalWarning)
+        for category in UnseenValueWarning, NoSignalWarning, NoQuestionsWarning:
+            warnings.simplefilter("ignore", category)
         yield
 
 

@@ -60,8 +60,7 @@ def _choose_kind(asked: str, seen: str, model: Any, frame: pd.DataFrame) -> Kind
     if asked == "internal":
         check_names(searched, frame.columns, "To repeat the search, validate")
     can_repeat = recipe_of(model) is not None and set(searched) <= set(frame)
-    is_silent = seen == "unknown" and hasattr(model, "fit")
-    if asked == "internal" or (asked == "auto" and can_repeat and (seen == "same" or is_silent)):
+    if asked == "internal" or (asked == "auto" and can_repeat and seen in ("same", "unknown")):
         return "internal"
     return "apparent" if seen in ("same", "overlapping") else "external"
 
@@ -225,6 +224,8 @@ def validate(
         tables["decision_curve"] = curves.decision_table(cells)
     if labels:
         tables["subgroups"] = subgroup_table(cells, labels)
+    if (kind, chosen, seen) == ("auto", "internal", "unknown"):
+        method += " The model cannot tell if it has seen these rows. If not, ask for external validation."
     notes = tuple(_notes(model, sample, held, metrics))
     return Report(
         chosen, _subject(model, sample, fixed), method, notes, metrics, card=card, drift=shift, **tables
