@@ -54,7 +54,7 @@ def round_cuts(values: Array, weights: Array, most: int) -> Array:
     window = np.empty(3, np.int64)
     for quantile in range(1, most + 1):
         for side in range(3):
-            while index < len(values) - 1 and reached < (quantile + 0.45 * (side - 1)) * step:
+            while index < len(values) - 1 and reached < (quantile + 0.5 * (side - 1)) * step:
                 index += 1
                 reached += min(weights[index], cap)
             window[side] = index

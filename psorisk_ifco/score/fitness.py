@@ -55,15 +55,15 @@ def mean_auc(sums: Array) -> Array:
 # %% ../../nbs/score/fitness.ipynb #e5e69ec0
 @kernel
 def add_scores(block: Block, start: int, stop: int, solutions: Array, table: Array) -> None:
-    "Add rows to `table`[solution, fold, weights or targets, score]. A score of 0 is in the middle."
+    "Add rows to `table`[solution, fold, weights or events, score]. A score of 0 is in the middle."
     width = table.shape[3]
     slots = np.empty(_CHUNK, np.int32)
     for first in range(start, stop, _CHUNK):
         last = min(first + _CHUNK, stop)
-        folds, weights, targets = (
+        folds, weights, events = (
             block.folds[first:last],
             block.weights[first:last],
-            block.targets[first:last],
+            block.events[first:last],
         )
         for particle in range(len(solutions)):
             for i in range(len(folds)):
@@ -76,7 +76,7 @@ def add_scores(block: Block, start: int, stop: int, solutions: Array, table: Arr
             counts = table[particle].reshape(-1)
             for i in range(len(folds)):
                 counts[np.uint32(slots[i])] += weights[i]
-                counts[np.uint32(slots[i] + width)] += targets[i]
+                counts[np.uint32(slots[i] + width)] += events[i]
 
 
 def empty_table(solutions: Array, largest: Array, n_folds: int) -> Array:
@@ -154,4 +154,4 @@ def deal_folds(values: Array, weights: Array, events: Array, seed: int) -> Block
     hits, rest = _dealt(np.bincount(groups, events)), _dealt(np.bincount(groups, weights - events))
     folds, rows = (hits + rest).nonzero()
     hits, rest = hits[folds, rows], rest[folds, rows]
-    return Block(values.take(firsts[rows], axis=1), hits + rest, hits, hits, folds.astype(np.uint8))
+    return Block(values.take(firsts[rows], axis=1), hits + rest, hits, folds.astype(np.uint8))

@@ -13,6 +13,7 @@ import numpy as np
 from ..data.compiled import kernel
 from ..data.table import Array
 from .calibration import fit_curve, logistic_terms
+from .sums import Cells, collapse
 
 N_SCALES = 24
 
@@ -34,8 +35,13 @@ def invert(matrix: Array) -> None:
 
 
 @kernel
-def fit_weights(keys: Array, n: Array, targets: Array, signs: Array, ridge: float, weights: Array) -> float:
-    "Improve `weights` (the intercept, then one per bit of the keys) in place. Gives the penalised log loss."
+def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: Array) -> float:
+    "Improve `weights` (the intercept, then one for each of the keys' `bits`) in place. Gives the loss."
+    narrow = np.zeros(len(cells.keys), np.int64)
+    for position, bit in enumerate(bits):
+        for cell, key in enumerate(cells.keys):
+            narrow[cell] |= (key >> bit & 1) << position
+    keys, n, events = collapse(narrow, len(bits), cells.n, cells.events)
     size, best = len(weights), math.inf
     gradient, hessian = np.empty(size), np.empty((size, size))
     step, trial, active = np.zeros(size), np.empty(size), np.zeros(size + 1, np.uint64)
@@ -57,7 +63,7 @@ def fit_weights(keys: Array, n: Array, targets: Array, signs: Array, ridge: floa
             log_odds = 0.0
             for a in range(count):
                 log_odds += trial[active[a]]
-            term, residual, variance = logistic_terms(log_odds, n[cell], targets[cell])
+            term, residual, variance = logistic_terms(log_odds, n[cell], events[cell])
             loss += term
             for a in range(count):
                 gradient[active[a]] += residual
@@ -88,11 +94,9 @@ def fit_weights(keys: Array, n: Array, targets: Array, signs: Array, ridge: floa
             return best - gain
     return best
 
-# %% ../../nbs/score/points.ipynb #2435afbd
+# %% ../../nbs/score/points.ipynb #7a3c9bbc
 @kernel
-def _integer_loss(
-    holds: Array, n: Array, targets: Array, points: Array, ridge: float, weights: Array
-) -> float:
+def _integer_loss(cells: Cells, points: Array, ridge: float, weights: Array) -> float:
     "The penalised log loss of whole `points` on their best curve, sought from the real `weights`."
     reach, squares, overlap = 0, 0.0, 0.0
     for a in range(len(points)):
@@ -104,12 +108,13 @@ def _integer_loss(
     table = np.zeros((3, 2 * reach + 1))
     for score in range(2 * reach + 1):
         table[0, score] = score - reach
-    for cell in range(len(n)):
-        score = reach
-        for a in range(len(points)):
-            score += points[a] * holds[cell, a]
-        table[1, score] += n[cell]
-        table[2, score] += targets[cell]
+    scores = np.full(len(cells.keys), reach)
+    for a, value in enumerate(points):
+        for cell in range(len(scores)):
+            scores[cell] += value if cells.keys[cell] & 1 << a else 0
+    for cell, score in enumerate(scores):
+        table[1, score] += cells.n[cell]
+        table[2, score] += cells.events[cell]
     return fit_curve(table[0], table[1], table[2], ridge * squares, weights[0], overlap / max(squares, 1.0))[
         0
     ]
@@ -117,7 +122,7 @@ def _integer_loss(
 
 @kernel
 def round_weights(
-    holds: Array, n: Array, targets: Array, signs: Array, ridge: float, weights: Array, max_points: int
+    cells: Cells, signs: Array, ridge: float, weights: Array, max_points: int
 ) -> tuple[float, Array]:
     "The best whole points near `weights`, none of them zero, and their penalised log loss."
     size, largest = len(signs), 1e-9
@@ -130,7 +135,7 @@ def round_weights(
             sign = signs[a] if signs[a] else (1 if weights[a + 1] >= 0 else -1)
             rounded = sign * min(max(int(abs(weights[a + 1]) * scale + 0.5), 1), max_points)
             changed, trial[a] = changed or rounded != trial[a], rounded
-        loss = _integer_loss(holds, n, targets, trial, ridge, weights) if changed else math.inf
+        loss = _integer_loss(cells, trial, ridge, weights) if changed else math.inf
         if loss < best - 1e-6:
             best, points = loss, np.copy(trial)
     unchanged = a = 0
@@ -139,7 +144,7 @@ def round_weights(
         for after in (before - 1, before + 1):
             if 0 < abs(after) <= max_points:
                 points[a] = after
-                loss = _integer_loss(holds, n, targets, points, ridge, weights)
+                loss = _integer_loss(cells, points, ridge, weights)
                 if loss < best - 1e-6:
                     best, unchanged = loss, 0
                     break

@@ -25,7 +25,7 @@ from .evidence import beats_chance, split_gains
 from .fitness import deal_folds, real_scores, score_table, sorted_auc, table_auc
 from .local_search import symmetric_uncertainty
 from .representation import SwarmSettings, decode
-from .search import Found, check_usable
+from .search import Found
 from .swarm import run_swarm
 
 _TABLE_LIMIT = 16  # whole numbers up to this size are counted in a table; any others are sorted
@@ -110,7 +110,6 @@ class NoFeasibleCardError(ValueError):
 def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generator, verbose: bool) -> Found:
     "The card that the paper's algorithm finds."
     dimensions = [dimension for found in rows.surveys() for dimension in dimensions_of(found)]
-    check_usable(dimensions, rows.ignored)
     largest = np.array([dimension.largest for dimension in dimensions])
     countable = largest.max() <= _TABLE_LIMIT
     rows.load(partial(value_block, dimensions, np.int8 if countable else float, int(rng.integers(2**62))))

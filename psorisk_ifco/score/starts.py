@@ -49,7 +49,7 @@ def condition_table(
 def fly(
     rows: Rows,
     candidates: Candidates,
-    shortlist: Array,
+    shortlist: list[int],
     settings: SwarmSettings,
     rng: np.random.Generator,
     verbose: bool,
