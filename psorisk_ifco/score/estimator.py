@@ -116,9 +116,9 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rows.names,
         )
         self.n_features_in_, self.footprint_ = len(rows.names), rows.footprint
-        vars(self).pop("feature_names_in_", None)
-        if hasattr(X, "columns"):
-            self.feature_names_in_ = np.array(rows.names, object)
+        self.feature_names_in_ = np.array(rows.names, object)
+        if not hasattr(X, "columns"):
+            del self.feature_names_in_
         return self
 
     @property

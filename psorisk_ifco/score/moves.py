@@ -65,7 +65,7 @@ def rank_moves(
     ridge: float,
     hope: float,
 ) -> Array:
-    "The candidates dropped and added (or -1) by the best moves, of those expected to add less loss than `hope`."
+    "The candidates dropped and added (or -1) by the best moves that should add less loss than `hope`."
     sums, size, count = _candidate_sums(bins, offsets, candidates), len(card) + 1, len(candidates.masks)
     inverse = np.zeros((size, size))
     for a in range(size):
@@ -73,6 +73,12 @@ def rank_moves(
             inverse[a, 0] += bins[row, a + 1]
         for b in range(1, size):
             inverse[a, b] = sums[a + 1, card[b - 1]] + ridge * (a == b)
+    # The ridge would welcome a twin of one of the card's conditions: the same rows, or just the others.
+    is_new = np.ones(count, np.bool_)
+    for b in range(1, size):
+        for j in range(count):
+            differ = sums[1, j] + inverse[b, 0] - 2 * sums[b + 1, j]
+            is_new[j] &= 0 < differ < inverse[0, 0]
     invert(inverse)
     overlap, spare = np.zeros((size, count)), np.empty(count)
     for j in range(count):
@@ -94,15 +100,17 @@ def rank_moves(
             stay += j != drop
         alone = weights[a] ** 2 / (2 * inverse[a, a]) - saved
         if open_columns(kept[:stay], rules, allowed) and a and alone < ranked[-1]:
-            _enter(ranked, moves, alone, drop, np.int64(-1))
+            _enter(ranked, moves, alone, drop, int(np.int64(-1)))  # not a literal, so compiled once
         for j in range(count):
             added = sums[0, j] / spare[j]
             left = (weights[a] - overlap[a, j] * added) * (a > 0)
             pull = left / (inverse[a, a] * spare[j] + overlap[a, j] ** 2)
             change = (left * pull * spare[j] - added * sums[0, j]) / 2 + candidates.prices[j] - saved
-            changes[j] = change if (added + pull * overlap[a, j]) * candidates.signs[j] >= 0 else math.inf
-        for j in card:
-            changes[j] = math.inf
+            changes[j] = (
+                change
+                if (added + pull * overlap[a, j]) * candidates.signs[j] >= 0 and is_new[j]
+                else math.inf
+            )
         best = 0  # of each column, only the best candidate is entered
         for j in range(1, count + 1):
             if j < count and candidates.columns[j] == candidates.columns[best]:

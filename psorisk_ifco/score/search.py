@@ -19,7 +19,7 @@ from ..data.workers import progress
 from .candidates import Candidates, find_candidates, search_column
 from .card import Condition, Count
 from .constraints import Constraints, column_rules
-from .evidence import beats_chance, shrunken_curve, split_gains
+from .evidence import beats_chance, log_likelihood, shrunken_curve, split_gains
 from .lines import write_lines
 from .refinement import Refiner
 from .representation import SwarmSettings, decode
@@ -38,12 +38,17 @@ class Space(NamedTuple):
     candidates: Candidates
     leaders: dict[str, int]  # each column's best candidate, the best column first
     has_signal: bool
+    ridge: float
 
-    @property
-    def ridge(self) -> float:
-        "The penalty on weights. It favours conditions that many cases meet, and fades as the table grows."
-        n, events = self.counts[: self.offsets[1]].sum(axis=0)
-        return 0.25 * math.sqrt(events * (1 - events / n))
+
+def _ridge(total: Array, gains: Array) -> float:
+    """The penalty on weights, which favours conditions that many cases meet.
+
+    It grows more slowly than the table, and is lighter where one condition shows that large weights are due.
+    """
+    n, events = total
+    unexplained = 1 + gains.max(initial=0) / log_likelihood(n, events)
+    return float(0.3 + 0.25 * math.sqrt(events * (1 - events / n)) * unexplained**2)
 
 
 def search_space(rows: Rows, wanted: Constraints) -> Space:
@@ -57,15 +62,15 @@ def search_space(rows: Rows, wanted: Constraints) -> Space:
     counts = rows.total(bin_counts, offsets)
     candidates = find_candidates(columns, counts, offsets, wanted)
 
-    gains = split_gains(candidates.counts, counts[: offsets[1]].sum(axis=0))
+    total = counts[: offsets[1]].sum(axis=0)
+    gains = split_gains(candidates.counts, total)
     order = np.argsort(candidates.prices - gains, kind="stable")
     _, firsts, tries = np.unique(candidates.columns[order], return_index=True, return_counts=True)
     leaders = {columns[candidates.columns[j]].name: j for j in order[np.sort(firsts)].tolist()}
     reason = "split by no condition into two parts with enough rows"
     rows.ignored.update({column.name: reason for column in columns if column.name not in leaders})
-    return Space(
-        columns, named, offsets, counts, candidates, leaders, beats_chance(gains[order[firsts]], tries)
-    )
+    has_signal = beats_chance(gains[order[firsts]], tries)
+    return Space(columns, named, offsets, counts, candidates, leaders, has_signal, _ridge(total, gains))
 
 # %% ../../nbs/score/search.ipynb #940d60a8
 class Found(NamedTuple):
@@ -102,6 +107,14 @@ def _written(space: Space, chosen: list[int], points: Array, cells: Cells, histo
     )
 
 # %% ../../nbs/score/search.ipynb #da36e83f
+def _shortlist(space: Space, most: int) -> list[str]:
+    "The best columns, without those whose best condition has the very counts of a better one's."
+    distinct: dict[bytes, str] = {}
+    for name, leader in space.leaders.items():
+        distinct.setdefault(space.candidates.counts[leader].tobytes(), name)
+    return list(distinct.values())[:most]
+
+
 def default_search(
     rows: Rows,
     wanted: Constraints,
@@ -110,7 +123,7 @@ def default_search(
     rng: np.random.Generator,
     verbose: bool,
 ) -> Found:
-    "The best card that can be found within the constraints. Without any signal, it has only the required columns."
+    "The best card found within the constraints. Without any signal, it has only the required columns."
     space = search_space(rows, wanted)
     rules = column_rules(wanted, [column.name for column in space.columns], rows.ignored)
     refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridge)
@@ -118,7 +131,7 @@ def default_search(
     wishes: list[list[str]] = []
     history = []
     if space.has_signal and settings.n_particles:
-        shortlist = list(space.leaders)[: 4 * wanted.model_size]
+        shortlist = _shortlist(space, 4 * wanted.model_size)
         swarm = fly(
             rows, space.candidates, [space.leaders[name] for name in shortlist], settings, rng, verbose
         )
