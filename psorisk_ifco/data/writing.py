@@ -42,6 +42,12 @@ def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return defused(column.cast(pa.large_string()))
 
 
+def _needs_quotes(column: pa.ChunkedArray) -> bool:
+    # A semicolon or tab splits a cell in some spreadsheets. Raw bytes are far quicker to search than cells.
+    texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks if is_text(column))
+    return any(mark in text for text in texts for mark in b',;"\t\r\n')
+
+
 def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",") -> None:
     "Write `table` as UTF-8 text."
     header = io.StringIO()
@@ -49,9 +55,7 @@ def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",") -> N
     csv.writer(header, delimiter=delimiter).writerow(names)
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
     table = pa.table([_as_text(column) for column in table.columns], names)
-    # Arrow quotes all text or none. A semicolon or tab splits a cell in some spreadsheets, so it counts too.
-    special = (pc.match_substring_regex(column, '[,;"\t\r\n]') for column in table.columns if is_text(column))
-    quoting = "needed" if any(pc.any(found).as_py() for found in special) else "none"
+    quoting = "needed" if any(map(_needs_quotes, table.columns)) else "none"  # Arrow quotes all text or none
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
     pyarrow.csv.write_csv(table, file, options)
 
