@@ -115,7 +115,7 @@ def _pictures(report: Report) -> dict[str, tuple[str, str]]:
     }
     pictures = {}
     for name, table in report.tables.items():
-        if name in plotters:
+        if name in plotters and len(table):
             bars = len(table) if name == "subgroups" else min(len(table), plots.MOST_BARS)
             size = (3.7, 3.4) if name in ("roc", "calibration", "decision_curve") else bars_size(bars)
             pictures[name] = plotters[name][0], _svg(plotters[name][1], table, size)
