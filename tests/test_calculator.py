@@ -121,7 +121,7 @@ def test_per_unit_and_empty_cards(page, show):
 
 def test_text_stays_text(page, show):
     show(AWKWARD_CARD)
-    assert page.title() == page.inner_text("h1") == f"Risk that {AWKWARD} is 1"
+    assert page.title() == page.inner_text("h1") == f"Risk of {AWKWARD} (= 1)"
     assert page.evaluate(ANSWER, [AWKWARD])[0] == "Score 2" and page.locator("script").count() == 1
 
 

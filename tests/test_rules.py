@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card
+from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
 from psorisk_ifco.score.card import reachable_scores
@@ -30,6 +30,14 @@ def test_rules_hold_just_for_the_cases_at_risk(seed):
 def test_the_scores_listed_are_those_that_cases_reach():
     for card in map(random_card, range(30)):
         assert reachable_scores(card) == sorted(set(card.points(every_case(card)).tolist()))
+
+
+def test_a_row_alone_scores_as_it_does_in_a_table():
+    for card in map(random_card, range(6)):
+        plain = some_cases(card, 20)
+        single = plain.astype({c.name: "float32" for c in card.columns if c.kind == "number"})
+        for cases in single, single.convert_dtypes(), plain.astype("category"), plain.astype(object):
+            assert [card.points(cases[at : at + 1])[0] for at in range(20)] == card.points(cases).tolist()
 
 
 def test_big_cards_are_bounded():

@@ -11,7 +11,6 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ import pandas as pd
 from ..data.columns import Column, count_unseen, warn_unseen
 from ..data.saving import FilePath, dump_model, parse_model, read_model_file, write_text
 from ..data.table import Array, Label, as_frame, check_names
-from ..data.values import compact, numbers_of
+from ..data.values import Labels, Values, compact, numbers_of, text_of
 from .printing import card_html, card_markdown, card_text
 
 if TYPE_CHECKING:
@@ -71,7 +70,9 @@ class ScoreCard:
     unseen: Literal["commonest", "zero"] = "commonest"  # how a blank or a category that no line knows scores
 
     def __post_init__(self) -> None:
-        _check(self)
+        from psorisk_ifco.score.card_checks import check_card
+
+        check_card(self)
 
     def __len__(self) -> int:
         return len(self.conditions)
@@ -257,59 +258,6 @@ class ScoreCard:
         "The card that `save` wrote."
         return cls.from_json(read_model_file(path))
 
-# %% ../../nbs/score/card.ipynb #857b9930
-_HUGE = 1e100  # products of smaller numbers cannot overflow
-
-
-def _check(card: ScoreCard) -> None:
-    if len(card) > MAX_CONDITIONS:
-        raise ValueError(f"The card has {len(card):,} conditions; the limit is {MAX_CONDITIONS}.")
-    if not (abs(card.intercept) < _HUGE and 0 <= card.slope < _HUGE):
-        raise ValueError(
-            "A card's intercept and slope must be finite, and more points must not lower the risk."
-        )
-    if sorted(card.features) != sorted({condition.column for condition in card.conditions}):
-        raise ValueError("A card must describe each column that its conditions use, once.")
-    labels = card.event, card.non_event
-    if card.event == card.non_event or any(isinstance(x, float) and not math.isfinite(x) for x in labels):
-        raise ValueError(f"A card's event and non-event must be two different labels; got {labels}.")
-    words = [card.target, *card.notes, *labels, *(text for c in card.columns for text in (c.name, *c.levels))]
-    "".join(map(str, words)).encode()  # half of a Unicode character could not be printed or saved
-    for condition in card.conditions:
-        _check_condition(card, condition)
-    if card.prevalence is not None and not 0 < card.prevalence < 1:
-        raise ValueError("A card's prevalence must be between 0 and 1.")
-    for score, n, events in chain(card.counts, *card.earlier_counts):
-        if not (abs(score) < _HUGE and 0 <= events <= n * (1 + 1e-9) < _HUGE):
-            raise ValueError(f"The card's count of {events} events in {n} rows at {score} is impossible.")
-    if card.risks:
-        _check_risks(card)
-
-
-def _check_condition(card: ScoreCard, condition: Condition) -> None:
-    column, codes = card.columns[card.features.index(condition.column)], condition.codes
-    if abs(condition.points) > MAX_POINTS:
-        raise ValueError(f"A condition on {column.name!r} is past the limit of {MAX_POINTS} points.")
-    if codes is not None and not (codes and min(codes) >= 0 and max(codes) <= column.missing_code):
-        raise ValueError(f"A condition on {column.name!r} refers to a band that the column lacks.")
-    if not all(abs(number) < _HUGE for number in (condition.blank, *column.special)):
-        raise ValueError(f"The special and blank values of {column.name!r} must be finite.")
-    lines = sum(line.column == column.name for line in card.conditions)
-    if codes is None and (column.kind != "number" or column.cuts or lines > 1):
-        raise ValueError(f"{column.name!r} is scored per unit, so it must be a number with no other line.")
-
-
-def _check_risks(card: ScoreCard) -> None:
-    scores = [score for score, _ in card.risks]
-    if card.per_unit:
-        raise ValueError("A card with a per-unit line needs a curve: no table can list its scores.")
-    if scores != sorted(set(scores)) or max(map(abs, scores)) > MAX_CONDITIONS * MAX_POINTS:
-        raise ValueError("The risk table must list scores that a card can have, once each and in order.")
-    if not all(0 <= risk <= 1 for _, risk in card.risks):
-        raise ValueError("Each risk in the table must be between 0 and 1; write 12% as 0.12 or '12%'.")
-    if lacking := sorted(set(reachable_scores(card)) - set(scores)):
-        raise ValueError(f"The risk table has no risk for the scores {lacking[:20]}, which a case can reach.")
-
 # %% ../../nbs/score/card.ipynb #1b851eff
 def _code_points(card: ScoreCard, column: Column) -> Array:
     points = np.zeros(column.new_code + 1, np.int64)
@@ -324,12 +272,22 @@ def _code_points(card: ScoreCard, column: Column) -> Array:
     return points
 
 
+def _values(frame: pd.DataFrame, name: str) -> Values:
+    if len(frame) == 1:  # a cell is much quicker to fetch than a column
+        cell = frame.iat[0, frame.columns.get_loc(name)]
+        if isinstance(cell, str):
+            return Labels(np.zeros(1, np.intp), [text_of(cell)])
+        if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
+            return np.array([cell])
+    return compact(frame[name])
+
+
 def column_points(card: ScoreCard, frame: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
     "Each of the card's columns in turn: every row's code, and the points that the row earns there."
     check_names(card.features, frame.columns, "The card")
     unseen = {}
     for column in card.columns:
-        values = compact(frame[column.name])
+        values = _values(frame, column.name)
         codes = column.codes(values)
         unseen[column.name] = count_unseen(column, codes)
         if line := card.unit_lines.get(column.name):

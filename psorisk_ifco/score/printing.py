@@ -43,6 +43,9 @@ def visible(text: str) -> str:
 
 
 def title(card: "ScoreCard") -> str:
+    "A 0/1 target is usually named for its event."
+    if card.target != "target" and (card.event, card.non_event) == (1, 0):
+        return visible(f"Risk of {card.target} (= {text_of(card.event)})")
     return visible(f"Risk that {card.target} is {text_of(card.event)}")
 
 
