@@ -19,8 +19,8 @@ from psorisk_ifco.cli.inputs import (
     column_names,
     cost_table,
     error_costs,
+    numbers_in,
     open_table,
-    weights_of,
 )
 from .terminal import note, say, step
 from ..data.files import typed_frame
@@ -65,7 +65,7 @@ def _training(options: Namespace) -> _Training:
         "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "random_state": options.seed,
     }
-    return _Training(X, y, weights_of(X, weights), groups and X[groups], settings)
+    return _Training(X, y, numbers_in(X, weights), groups and X[groups], settings)
 
 # %% ../../nbs/cli/learning.ipynb #1912268b
 def _held_out(model: Any, training: _Training, options: Namespace, formats: dict[str, str]) -> list[str]:

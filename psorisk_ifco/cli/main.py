@@ -6,6 +6,8 @@
 __all__ = ['check_output', 'main']
 
 # %% ../../nbs/cli/main.ipynb #a476521f
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -83,6 +85,9 @@ def _run(options: Namespace) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     "Run `psorisk` and return its exit status."
     allow_any_encoding()
+    # Most objects come from imports and live to the end: sweeping them, then and at exit, is time wasted.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     received: list[int] = []
     try:
         with _stopping(received):

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from .inputs import as_spelled, column_name, column_names, model_frame, open_table, weights_of
+from .inputs import as_spelled, column_name, column_names, model_frame, numbers_in, open_table
 from .models import load_model
 from .terminal import note, say, step
 from ..data.files import find_names
@@ -42,7 +42,7 @@ def report(options: Namespace) -> None:
             return _drift(model, reference, X, options)
         raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
     y = X.pop(column_name(options.target or fitted_target, names, "--target"))
-    weights = weights_of(X, options.weights and column_name(options.weights, list(X), "--weights"))
+    weights = numbers_in(X, options.weights and column_name(options.weights, list(X), "--weights"))
     settings = {
         "subgroups": column_names(options.subgroups, list(X), "--subgroups") or None,
         "groups": options.groups and column_name(options.groups, list(X), "--groups"),
