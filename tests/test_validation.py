@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate, drift, load_dataset, validate
+from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.data import workers
 from psorisk_ifco.score.evidence import NoSignalWarning
 
@@ -135,9 +136,8 @@ def test_noise_is_reported_as_noise():
 def test_any_number_of_jobs_gives_the_same_report(monkeypatch):
     distributed = pytest.importorskip("distributed")
     monkeypatch.setattr(workers, "START_AFTER", 0)
-    with distributed.Client(
-        processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None
-    ) as client:
+    local = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(processes=False, n_workers=1, threads_per_worker=2, **local) as client:
         texts = [str(validate(PSORisk(), X, y, resamples=10, n_jobs=jobs)) for jobs in (None, 2, client)]
     assert texts[0] == texts[1] == texts[2]
 
@@ -173,6 +173,31 @@ def test_a_policy_with_three_classes():
     expected = accuracy_score(kinds[1::2], policy.predict(wine[1::2])), policy.cost(wine[1::2]).mean()
     assert report.kind == "external" and "Accuracy" in report.to_html()
     np.testing.assert_allclose(report.metrics.loc[["Accuracy", "Cost"], "estimate"], expected)
+
+
+def test_a_saved_policy_is_searched_again_and_its_mistakes_are_priced():
+    fitted = IFCO(0.05, [[0, 1], [5, 0]], random_state=0).fit(X_train, y_train)
+    policy = PlannedPolicy.from_json(fitted.policy_.to_json())
+    report = validate(policy, X_train.assign(written_off=y_train), y_train, resamples=5)
+    assert report.kind == "internal" and report.metrics.loc["AUC", "estimate"] < 0.8
+    mistakes = np.where(y_test, 5, 1) * (policy.predict(X_test) != y_test)
+    report = validate(policy, X_test, y_test, kind="external")
+    assert report.metrics.loc["Cost of mistakes", "estimate"] == pytest.approx(mistakes.mean())
+
+
+def test_a_typed_in_card_with_its_own_word_for_the_event():
+    lines, risks = {"duration >= 24": 1, "age < 30": 1}, {0: 0.2, 1: 0.35, 2: 0.5}
+    card, labels = ScoreCard.from_lines(lines, risks, event="bad"), y.map({0: "good", 1: "bad"})
+    for report in validate(card, X, labels), validate(card, X, y, positive=1):
+        assert report.kind == "external"
+        assert report.metrics.loc["AUC", "estimate"] == pytest.approx(roc_auc_score(y, card.points(X)))
+
+
+def test_a_recalibrated_card_remembers_both_of_its_tables(model):
+    card = model.card_.recalibrate(X_test, y_test)
+    for table in (X_train, y_train), (X_test, y_test):
+        with pytest.warns(UserWarning, match="not held out"):
+            assert validate(card, *table).kind == "apparent"
 
 
 def test_an_interview_is_judged_by_its_cards_record(model):

@@ -41,7 +41,7 @@ def plot_calibration(calibration: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.plot([0, top], [0, top], ":", color=GREY, label="perfect")
     ax.errorbar(risk, observed, whiskers(calibration, "observed"), fmt="none", color=BLUE, linewidth=1)
     sizes = 10 + 40 * calibration["n"] / calibration["n"].max()
-    ax.scatter(risk, observed, sizes, color=BLUE, zorder=3, label="observed, with 95% interval")
+    ax.scatter(risk, observed, sizes, color=BLUE, zorder=3, label="observed (95% interval)")
     return finish(ax, "Predicted risk", "Observed event rate", percent="xy")
 
 

@@ -148,9 +148,7 @@ def plot_cost_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
         alpha=0.15,
         linewidth=0,
     )
-    ax.plot(
-        points["cost"], points["accuracy"], "o-", color=BLUE, label="marked with its budget; 95% interval"
-    )
+    ax.plot(points["cost"], points["accuracy"], "o-", color=BLUE, label="each budget, with 95% interval")
     last, gap = -np.inf, 0.06 * np.ptp(points["cost"])
     for point in points.itertuples():
         if point.cost > last + gap:  # or the marks would overlap

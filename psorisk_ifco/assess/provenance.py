@@ -17,17 +17,22 @@ from ..acquisition.planned import PlannedPolicy
 from .models import card_of, class_positions, measure, policy_of
 from .sample import Sample
 from ..data.footprint import Footprint, row_hashes
-from ..score.card import ScoreCard
+from ..score.card import Count, ScoreCard
 
 FALSE_ALARM = 1e-4  # the chance that each test takes new rows for training rows
 
 Relation = Literal["same", "overlapping", "new", "unknown"]
 
 # %% ../../nbs/assess/provenance.ipynb #8216d6fb
-def _by_counts(card: ScoreCard, cells: pd.DataFrame) -> Relation:
-    if not (counts := card.counts):
-        return "unknown"
-    if card.per_unit:  # its counts are of bands of scores, so only their totals can be compared
+def _by_card(card: ScoreCard, cells: pd.DataFrame) -> list[Relation]:
+    "A recalibrated card has been fitted to several tables."
+    return [
+        _by_counts(counts, cells, card.per_unit) for counts in (card.counts, *card.earlier_counts) if counts
+    ]
+
+
+def _by_counts(counts: tuple[Count, ...], cells: pd.DataFrame, per_unit: bool) -> Relation:
+    if per_unit:  # the counts are of bands of scores, so only their totals can be compared
         totals = cells["n"].sum(), cells["n"] @ cells["event"]
         return "same" if np.allclose(np.sum(counts, axis=0)[1:], totals) else "new"
     then = {(count.score, True): count.events for count in counts}
@@ -72,9 +77,9 @@ def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
     model = getattr(model, "best_estimator_", model)
     clues: list[Relation] = []
     if (card := card_of(model)) is not None:
-        clues.append(_by_counts(card, cells))
+        clues += _by_card(card, cells)
     elif isinstance(model, Interview):
-        clues.append(_by_counts(model.card, measure(model.card, sample, sample.weights)[0]))
+        clues += _by_card(model.card, measure(model.card, sample, sample.weights)[0])
     elif isinstance(policy := policy_of(model), PlannedPolicy):
         clues.append(_by_classes(policy, sample))
     if hasattr(model, "footprint_"):

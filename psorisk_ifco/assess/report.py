@@ -111,7 +111,7 @@ def _metrics(report: Report) -> Section:
             _figure(value, "z.3f") for value in report.training["estimate"]
         ]
     captions = {
-        "Cost": "Cost and questions are means per case.",
+        "Cost": "Costs and questions are means per case.",
         "AUC": "An AUC of 0.5 is chance. A calibration slope under 1 means that the risks are too extreme, "
         "and an intercept over 0 that they are too low.",
     }

@@ -135,7 +135,7 @@ def hold_out(
     tasks = [
         (which, number, *split) for which in range(len(estimators)) for number, split in enumerate(splits)
     ]
-    with Workers(([clone(each) for each in estimators], sample), n_jobs, verbose) as workers:
+    with quietly(), Workers(([clone(each) for each in estimators], sample), n_jobs, verbose) as workers:
         results = workers.map(_run_fold, tasks)
     found = []
     for start in range(0, len(results), len(splits)):
@@ -183,5 +183,5 @@ def bootstrap(
 ) -> list[_Result]:
     "`look(model)` for a model fitted to each of `resamples` bootstrap samples."
     seeds = draw_seeds(random_state, resamples)
-    with Workers((clone(need_recipe(estimator)), sample, look), n_jobs, verbose) as workers:
+    with quietly(), Workers((clone(need_recipe(estimator)), sample, look), n_jobs, verbose) as workers:
         return workers.map(_run_bootstrap, seeds)

@@ -131,6 +131,8 @@ def summary(cells: pd.DataFrame) -> pd.DataFrame:
     if "correct" in cells:
         found["Accuracy"] = share(cells, cells["correct"])
         found["Cost"], found["Questions"] = mean(cells, cells["cost"]), mean(cells, cells["questions"])
+    if "loss" in cells:
+        found["Cost of mistakes"] = mean(cells, cells["loss"])
     if "risk" in cells:
         found["AUC"], found["Brier score"] = auc(cells), brier(cells)
         found["Calibration slope"] = calibration_slope(cells)

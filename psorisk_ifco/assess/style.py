@@ -11,7 +11,7 @@ from typing import Any
 
 import seaborn as sns
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 PALETTE: list[str] = sns.color_palette("colorblind").as_hex()
 BLUE, ORANGE, GREEN, RED = PALETTE[:4]
@@ -46,7 +46,7 @@ def finish(
     for name, axis in (("x", ax.xaxis), ("y", ax.yaxis)):
         if name in percent:
             axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(lambda share, _: f"{100 * round(share, 9):zg}%")
         if name in whole:
             axis.set_major_locator(MaxNLocator(integer=True))
     if grid:

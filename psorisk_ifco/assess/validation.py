@@ -25,6 +25,7 @@ from psorisk_ifco.assess.models import (
     names_of,
     policy_of,
     ranked,
+    searched_by,
 )
 from .provenance import relation
 from .report import Kind, Report
@@ -32,9 +33,10 @@ from .resampling import HeldOut, check_cases, fit_whole, hold_out, need_recipe, 
 from .sample import FOLDS, Sample, read_sample
 from .statistics import summary
 from .subgroups import subgroup_table, with_coded_subgroups
-from ..data.table import check_names
+from ..data.table import Array, Label, check_names
 from ..data.values import text_of
 from ..score.card import ScoreCard
+from ..score.recalibration import event_rows
 
 MOST_CUTOFFS = 60
 FEW_EVENTS = 50  # of the rarer outcome
@@ -56,13 +58,21 @@ _METHODS = {
 
 
 def _choose_kind(asked: str, seen: str, model: Any, frame: pd.DataFrame) -> Kind:
-    searched = names_of(model) or []
+    searched = searched_by(model)
     if asked == "internal":
         check_names(searched, frame.columns, "To repeat the search, validate")
     can_repeat = recipe_of(model) is not None and set(searched) <= set(frame)
     if asked == "internal" or (asked == "auto" and can_repeat and seen in ("same", "unknown")):
         return "internal"
     return "apparent" if seen in ("same", "overlapping") else "external"
+
+
+def _with_labels(card: ScoreCard, classes: Array, positive: Label | None) -> ScoreCard:
+    "A card whose two outcomes are named as in the table. A typed-in card may have other words for them."
+    event, non_event = classes[np.argsort(~event_rows(card, classes, len(classes), positive))].tolist()
+    if card.settings and (event == card.event or text_of(event) == text_of(card.event)):
+        return card
+    return replace(card, event=event, non_event=non_event, settings={})
 
 
 def _default_resamples(model: Any, sample: Sample) -> int:
@@ -147,7 +157,9 @@ def _notes(model: Any, sample: Sample, held: HeldOut | None, metrics: pd.DataFra
         notes.append(
             f"The rarest outcome has only {rarest:,.0f} cases, so the intervals are themselves rough."
         )
-    if not sample.tallied and (sample.unit_weights != 1).any():
+    if (policy := policy_of(model)) is not None and policy.start().question is None:
+        notes.append("The policy asks nothing: at these costs, it finds no answer worth its price.")
+    if sample.unit_weights.mean() > 1.05:
         notes.append(
             f"The rows hold {sample.units.max() + 1:,} separate cases. Copies of a row, a row's weight and "
             "the rows of a group count as one case in intervals, and are only ever held out together."
@@ -165,6 +177,7 @@ def validate(
     subgroups: Any = None,
     groups: Any = None,
     reference: Any = None,
+    positive: Label | None = None,
     resamples: int | None = None,
     n_jobs: Any = None,
     random_state: Any = 0,
@@ -176,11 +189,14 @@ def validate(
     subgroups: columns of `X` by name, or values for each row, by which to break down the results.
     groups: a column's name, or a value for each row, that marks the rows of one case, such as a patient.
     reference: an earlier table, from which to measure the drift of `X`.
+    positive: the label in `y` that is a card's event, if the card calls it something else.
     resamples: how many times to repeat the search. By default 200; fewer for long tables and for policies.
     n_jobs: a number of processes, or a `distributed.Client`. It does not change the result.
     """
     if kind not in ("auto", "internal", "external"):
         raise ValueError(f"kind must be 'auto', 'internal' or 'external', not {kind!r}.")
+    if positive is not None and not isinstance(model, ScoreCard):
+        raise ValueError("`positive` is for a card. An estimator has a parameter of that name.")
     unfitted = is_unfitted(model)
     sample, labels = with_coded_subgroups(
         read_sample(X, y, sample_weight, groups, subgroups, names_of(model))
@@ -190,9 +206,11 @@ def validate(
             raise ValueError("External validation needs a fitted model, and this one is not fitted.")
         check_cases(sample)
         model = fit_whole(model, sample, random_state)
+    if isinstance(model, ScoreCard):
+        model = _with_labels(model, sample.classes, positive)
     if len(np.unique(class_positions(sample.classes, classes_of(model)[0])[sample.codes])) < 2:
         raise ValueError(f"The target has one class, {text_of(sample.target.iloc[0])}; validation needs two.")
-    if (names := names_of(model)) and set(names) <= set(sample.frame):
+    if (names := searched_by(model)) and set(names) <= set(sample.frame):
         sample = replace(sample, frame=sample.frame[names])  # the search never saw the other columns
     shift = (
         None if reference is None else drift(reference, sample.frame, model, current_weight=sample.weights)
