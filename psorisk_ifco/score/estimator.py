@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.rows import MemoryRows, Rows
-from ..data.table import Array, as_frame
+from ..data.table import Array, as_frame, is_partitioned
 from .card import ScoreCard
 from .evidence import NO_SIGNAL, NoSignalWarning
 from .published import published_search
@@ -103,7 +103,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return cls(**{**asdict(SwarmSettings(model_size)), "published": True, **parameters})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        "Learn the card from a DataFrame or an array. A weight counts as that many copies of its row."
+        "Learn the card from a pandas or Dask DataFrame, or an array. Weights are frequencies."
         given = self.get_params(deep=False)
         rows, found = _search(given, X, y, sample_weight)
         if not found.has_signal:
@@ -131,11 +131,15 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         "The probability of each of `classes_`. A DataFrame needs only the card's columns."
         check_is_fitted(self, "card_")
+        if is_partitioned(X):
+            return X.map_partitions(self.predict_proba, meta=np.empty((0, 2)))
         risk = self.card_.risk(as_frame(X, self._names, type(self).__name__))
         return np.array([risk, 1 - risk] if self.classes_[0] == self.card_.event else [1 - risk, risk]).T
 
     def predict(self, X: Any) -> Array:
         "The likelier class."
+        if is_partitioned(X):
+            return X.map_partitions(self.predict, meta=np.asarray(self.classes_[:0]))
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 
@@ -149,7 +153,14 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Found]:
     settings, wanted = swarm_settings(given), constraints(given)
     rng = np.random.default_rng(given["random_state"])
-    with closing(MemoryRows(X, y, sample_weight, reading(given, wanted), given["n_jobs"])) as rows:
+    rows: Rows
+    if is_partitioned(X):
+        from psorisk_ifco.data.cluster import ClusterRows  # Dask is optional
+
+        rows = ClusterRows(X, y, sample_weight, reading(given, wanted))
+    else:
+        rows = MemoryRows(X, y, sample_weight, reading(given, wanted), given["n_jobs"])
+    with closing(rows):
         check_columns(wanted, rows.names)
         if given["published"]:
             return rows, published_search(rows, settings, rng, given["verbose"])

@@ -12,7 +12,7 @@ from scipy.special import chdtrc, xlogy
 from ..data.table import Array
 from .calibration import calibrate
 
-NO_SIGNAL = "No column predicts the outcome better than chance, so trust no risk here over the base rate."
+NO_SIGNAL = "No allowed condition predicts better than chance, so trust no risk here over the base rate."
 
 
 class NoSignalWarning(UserWarning):

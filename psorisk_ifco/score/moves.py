@@ -73,7 +73,7 @@ def rank_moves(
             inverse[a, 0] += bins[row, a + 1]
         for b in range(1, size):
             inverse[a, b] = sums[a + 1, card[b - 1]] + ridge * (a == b)
-    # The ridge would welcome a twin of one of the card's conditions: the same rows, or just the others.
+    # A twin of one of the card's conditions holds for the same rows, or for just the others.
     is_new = np.ones(count, np.bool_)
     for b in range(1, size):
         for j in range(count):

@@ -35,6 +35,51 @@ def invert(matrix: Array) -> None:
 
 
 @kernel
+def _newton_step(weights: Array, signs: Array, gradient: Array, hessian: Array, step: Array) -> float:
+    "Write a `step` within the bounds, from the lower half of the `hessian`. Gives the gain in sight."
+    size, inverse = len(weights), np.empty_like(hessian)
+    for a in range(size):
+        step[a] = gradient[a]
+    for attempt in range(size + 1):
+        held = False
+        for a in range(1, size):
+            # A weight that presses against its bound is held there, by making it immovably stiff.
+            if weights[a] == 0 and step[a] * signs[a - 1] < 0 and hessian[a, a] < 1e30:
+                hessian[a, a], held = 1e30, True
+        if attempt and not held:
+            break
+        for a in range(size):
+            for b in range(size):
+                inverse[a, b] = hessian[max(a, b), min(a, b)]
+        invert(inverse)
+        for a in range(size):
+            step[a] = 0.0
+            for b in range(size if hessian[a, a] < 1e30 else 0):
+                step[a] += inverse[a, b] * gradient[b]
+    gain, reach = 0.0, 1.0
+    for a in range(size):
+        gain += step[a] * gradient[a] / 2
+        if a and (weights[a] + step[a]) * signs[a - 1] < 0:
+            reach = min(reach, -weights[a] / step[a] + 1e-9)
+    for a in range(size):
+        step[a] *= reach
+    return gain
+
+
+@kernel
+def _has_twins(keys: Array, size: int) -> bool:
+    "Whether two conditions agree in every cell, or disagree in every cell."
+    for a in range(size):
+        varying = 1 << a
+        for key in keys:
+            change = key ^ keys[0]
+            varying |= change ^ -(change >> a & 1)
+        if ~varying & ((1 << size) - 1):
+            return True
+    return False
+
+
+@kernel
 def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: Array) -> float:
     "Improve `weights` (the intercept, then one for each of the keys' `bits`) in place. Gives the loss."
     narrow = np.zeros(len(cells.keys), np.int64)
@@ -43,6 +88,8 @@ def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: 
             narrow[cell] |= (key >> bit & 1) << position
     keys, n, events = collapse(narrow, len(bits), cells.n, cells.events)
     size, best = len(weights), math.inf
+    # The ridge would rather split a weight between twins, but a reader would not.
+    surcharge = 1e9 if _has_twins(keys, len(bits)) else 0.0
     gradient, hessian = np.empty(size), np.empty((size, size))
     step, trial, active = np.zeros(size), np.empty(size), np.zeros(size + 1, np.uint64)
     for _ in range(50):
@@ -76,23 +123,12 @@ def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: 
         best = loss
         for a in range(size):
             weights[a] = trial[a]
-            # A weight that presses against its bound is held there, by making it immovably stiff.
-            if a and trial[a] == 0 and gradient[a] * signs[a - 1] < 0:
-                gradient[a], hessian[a, a] = 0.0, 1e30
-            for b in range(a):
-                hessian[b, a] = hessian[a, b]
-        invert(hessian)
-        gain = 0.0
-        for a in range(size):
-            step[a] = 0.0
-            for b in range(size):
-                step[a] += hessian[a, b] * gradient[b]
-            gain += step[a] * gradient[a] / 2
+        gain = _newton_step(weights, signs, gradient, hessian, step)
         if gain < 0.02:  # near enough for the quadratic to be exact
             for a in range(size):
                 weights[a] += step[a] if not a or (weights[a] + step[a]) * signs[a - 1] >= 0 else -weights[a]
-            return best - gain
-    return best
+            return best - gain + surcharge
+    return best + surcharge
 
 # %% ../../nbs/score/points.ipynb #7a3c9bbc
 @kernel

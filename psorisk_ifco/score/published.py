@@ -20,7 +20,7 @@ from ..data.survey import Survey, tally
 from ..data.table import Array
 from ..data.values import Values, numbers_of
 from .calibration import calibrate
-from .card import Condition, Count
+from .card import Condition, counts_of
 from .evidence import beats_chance, split_gains
 from .fitness import deal_folds, real_scores, score_table, sorted_auc, table_auc
 from .local_search import symmetric_uncertainty
@@ -93,15 +93,6 @@ def score_counts(block: Block, start: int, stop: int, solution: Array) -> list[A
     distinct, n = tally(scores, block.weights[start:stop])
     return [np.array([distinct, n, tally(scores, block.events[start:stop])[1]])]
 
-
-def _printable(scores: Array, n: Array, events: Array, per_unit: bool) -> list[Count]:
-    if per_unit and len(scores) > 30:
-        _, tenths = np.unique((_BANDS * (n.cumsum() - n) / n.sum()).astype(int), return_inverse=True)
-        totals, n, events = (np.bincount(tenths, field) for field in (scores * n, n, events))
-        scores = np.array([float(f"{score:.4g}") for score in totals / n])
-        (scores, n), events = tally(scores, n), tally(scores, events)[1]
-    return [Count(*row) for row in zip(scores.tolist(), n.tolist(), events.tolist(), strict=True)]
-
 # %% ../../nbs/score/published.ipynb #ada95e2b
 class NoFeasibleCardError(ValueError):
     "No particle ever had few enough features."
@@ -126,7 +117,7 @@ def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generat
     swarm = run_swarm(auc, symmetric_uncertainty(by_class), settings, rng, verbose)
     if swarm.fgbest is None:
         raise NoFeasibleCardError(
-            f"No particle came down to {settings.model_size} features. Switch the local search on, or run for longer."
+            f"No particle came down to {settings.model_size} features. Switch the local search on."
         )
     solution = decode(swarm.fgbest)
     scores, n, events = np.hstack(rows.total(score_counts, solution))
@@ -141,7 +132,7 @@ def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generat
         list(dict.fromkeys(dimension.column for dimension, _ in chosen)),
         lines,
         calibrate(scores, n, events),
-        _printable(scores, n, events, any(line.codes is None for line in lines)),
+        counts_of(scores, n, events, any(line.codes is None for line in lines)),
         swarm.history,
         beats_chance(gains.max(axis=1), np.maximum((counts[..., 0] > 0).sum(axis=1) - 1, 1)),
     )

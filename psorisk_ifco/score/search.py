@@ -103,18 +103,15 @@ def _written(space: Space, chosen: list[int], points: Array, cells: Cells, histo
     n, events = np.bincount(groups, cells.n), np.bincount(groups, cells.events)
     counts = list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
     return Found(
-        columns, conditions, shrunken_curve(scores, n, events, points), counts, history, space.has_signal
+        columns,
+        conditions,
+        shrunken_curve(scores, n, events, points),
+        counts,
+        history,
+        space.has_signal and bool(chosen),
     )
 
 # %% ../../nbs/score/search.ipynb #da36e83f
-def _shortlist(space: Space, most: int) -> list[str]:
-    "The best columns, without those whose best condition has the very counts of a better one's."
-    distinct: dict[bytes, str] = {}
-    for name, leader in space.leaders.items():
-        distinct.setdefault(space.candidates.counts[leader].tobytes(), name)
-    return list(distinct.values())[:most]
-
-
 def default_search(
     rows: Rows,
     wanted: Constraints,
@@ -131,7 +128,7 @@ def default_search(
     wishes: list[list[str]] = []
     history = []
     if space.has_signal and settings.n_particles:
-        shortlist = _shortlist(space, 4 * wanted.model_size)
+        shortlist = list(space.leaders)[: 4 * wanted.model_size]
         swarm = fly(
             rows, space.candidates, [space.leaders[name] for name in shortlist], settings, rng, verbose
         )
