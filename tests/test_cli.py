@@ -88,6 +88,7 @@ def test_weights_count_and_are_no_feature(run):
     run("fit weighted.csv --target outcome --weights n --positive GOOD --resamples 0 -o weighted.json")
     card = ScoreCard.load("weighted.json")
     assert "n" not in card.features and card.event == "good" and card.risk_table()["n"].sum() == 1600
+    assert "Internal validation" in run("report weighted.json weighted.csv --resamples 5").out
 
 
 def test_predict_keeps_every_row_and_cell(run):

@@ -8,6 +8,7 @@ __all__ = ['fit', 'plan']
 # %% ../../nbs/cli/learning.ipynb #73118a34
 import sys
 from argparse import Namespace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -21,6 +22,7 @@ from psorisk_ifco.cli.inputs import (
     error_costs,
     numbers_in,
     open_table,
+    weights_note,
 )
 from .terminal import note, say, step
 from ..data.files import typed_frame
@@ -33,6 +35,7 @@ class _Training(NamedTuple):
     y: pd.Series
     weights: Any
     groups: Any
+    notes: tuple[str, ...]
     settings: dict[str, Any]  # those that both estimators take
 
 
@@ -65,7 +68,8 @@ def _training(options: Namespace) -> _Training:
         "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "random_state": options.seed,
     }
-    return _Training(X, y, numbers_in(X, weights), groups and X[groups], settings)
+    notes = (weights_note(weights),) if weights else ()
+    return _Training(X, y, numbers_in(X, weights), groups and X[groups], notes, settings)
 
 # %% ../../nbs/cli/learning.ipynb #1912268b
 def _held_out(model: Any, training: _Training, options: Namespace, formats: dict[str, str]) -> list[str]:
@@ -128,7 +132,8 @@ def fit(options: Namespace) -> None:
     model = (PSORisk.paper if options.paper else PSORisk)(**settings)
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
-    _show(model.card_, model.ignored_, _held_out(model, training, options, {"AUC": "{:.3f}"}), options.output)
+    card = replace(model.card_, notes=model.card_.notes + training.notes)
+    _show(card, model.ignored_, _held_out(model, training, options, {"AUC": "{:.3f}"}), options.output)
 
 
 def plan(options: Namespace) -> None:

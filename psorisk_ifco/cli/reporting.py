@@ -12,7 +12,15 @@ from typing import Any
 
 import pandas as pd
 
-from .inputs import as_spelled, column_name, column_names, model_frame, numbers_in, open_table
+from psorisk_ifco.cli.inputs import (
+    as_spelled,
+    column_name,
+    column_names,
+    model_frame,
+    numbers_in,
+    open_table,
+    weights_note,
+)
 from .models import load_model
 from .terminal import note, say, step
 from ..data.files import find_names
@@ -42,7 +50,10 @@ def report(options: Namespace) -> None:
             return _drift(model, reference, X, options)
         raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
     y = X.pop(column_name(options.target or fitted_target, names, "--target"))
-    weights = numbers_in(X, options.weights and column_name(options.weights, list(X), "--weights"))
+    as_fitted = next((name for name in X if weights_note(name) in getattr(model, "notes", ())), None)
+    weights = numbers_in(
+        X, column_name(options.weights, list(X), "--weights") if options.weights else as_fitted
+    )
     settings = {
         "subgroups": column_names(options.subgroups, list(X), "--subgroups") or None,
         "groups": options.groups and column_name(options.groups, list(X), "--groups"),

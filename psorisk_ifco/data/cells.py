@@ -83,6 +83,8 @@ def _shared(texts: pa.Array, pattern: str) -> str:
 
 def numerals(texts: pa.Array, expected: bool = False) -> Numerals:
     "Look at trimmed `texts` as numbers. If numbers are `expected`, even a few may carry a unit."
+    if (is_digits := pc.ascii_is_decimal(texts).to_numpy(zero_copy_only=False)).all():
+        return Numerals(texts, is_digits, is_digits)
     found = Numerals(texts, matches(texts, _WITH_POINT), matches(texts, _WITH_COMMA))
     if (found.is_number | (is_marker := are_markers(texts))).all():
         return found

@@ -15,7 +15,7 @@ import pandas as pd
 
 # %% ../../nbs/data/downloads.ipynb #0c050f58
 def _outcome(table: pd.DataFrame, name: str, event: object = 1) -> pd.DataFrame:
-    return table.drop(columns=name).assign(target=(table[name] == event).astype(int))
+    return table.drop(columns=name).join((table[name] == event).astype(int).rename("target"))
 
 
 def _australian(path: Path) -> pd.DataFrame:

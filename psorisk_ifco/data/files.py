@@ -34,6 +34,7 @@ from .table import Array, check_names
 from .values import number_of
 
 _FileMark = Callable[[str], str | None]
+_ID = r"0\d+|\d{16,}"
 _MOST_LABELS = 20_000  # with more distinct texts than this, spellings are not compared
 
 # %% ../../nbs/data/files.ipynb #9308e994
@@ -79,6 +80,29 @@ def _file_mark(sheet: Sheet, decimal: str | None) -> _FileMark:
 
     return mark
 
+# %% ../../nbs/data/files.ipynb #531b95f6
+_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?|NA|")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def _quick_numbers(column: pa.ChunkedArray) -> pd.Series | None:
+    first = column[:30].drop_null().to_pylist()
+    if not (any(first) and all(map(_PLAIN.fullmatch, first))):
+        return None
+    marks = {mark for text in first for mark in ".," if mark in text and not _THOUSANDS.fullmatch(text)}
+    column = pc.if_else(pc.is_in(column, pa.array(["", "NA"], column.type)), None, column)
+    if marks == {","} and not pc.any(pc.match_substring(column, ".")).as_py():
+        column = pc.replace_substring(column, ",", ".")
+    elif not marks:  # whole numbers, unless they look like ids
+        length = pc.binary_length(column)
+        is_padded = pc.and_(pc.starts_with(column, "0"), pc.greater(length, 1))
+        if pc.any(pc.or_(is_padded, pc.greater(length, 15))).as_py():
+            return None
+    try:
+        return column.cast(pa.float64() if marks else pa.int64()).to_pandas()
+    except pa.ArrowInvalid:
+        return None
+
 # %% ../../nbs/data/files.ipynb #21a4a708
 def _numbers(
     distinct: _Distinct, name: str, file_mark: _FileMark, expected: bool = False
@@ -88,8 +112,10 @@ def _numbers(
     is_word = ~(found.is_number | is_marker)
     if not expected and distinct.counts[found.is_number].sum() <= distinct.counts[is_word].sum():
         return None
+    if not expected and (is_marker | matches(texts, r"\d+")).all() and matches(texts, _ID).any():
+        return distinct.spread(pc.if_else(is_marker, None, texts))
     plain = plain_numbers(found, name, file_mark)
-    if is_word.any() or (not expected and matches(texts, r"0\d+|\d{16,}").any()):
+    if is_word.any():
         if not expected and found.is_number.sum() <= is_word.sum():  # 0, 1, 2+, many
             return None
         return distinct.spread(pc.if_else(is_word, texts, plain))
@@ -119,6 +145,8 @@ def _labels(distinct: _Distinct, name: str) -> pd.Series:
 def _inferred(column: pa.ChunkedArray, name: str, file_mark: _FileMark) -> pd.Series:
     if not is_text(column):
         return _stored(column)
+    if (numbers := _quick_numbers(column)) is not None:
+        return numbers
     distinct = _distinct(column)
     if (numbers := _numbers(distinct, name, file_mark)) is not None:
         return numbers
@@ -141,6 +169,8 @@ def _stored(column: pa.ChunkedArray) -> pd.Series:
 def _as_fitted(column: pa.ChunkedArray, fitted: Column, file_mark: _FileMark) -> pd.Series:
     if not (is_text(column) or pa.types.is_dictionary(column.type)):
         return _stored(column)
+    if fitted.kind != "category" and is_text(column) and (numbers := _quick_numbers(column)) is not None:
+        return numbers
     distinct = _distinct(column)
     if fitted.kind != "category":
         return _numbers(distinct, fitted.name, file_mark, expected=True)
