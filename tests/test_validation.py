@@ -181,7 +181,8 @@ def test_a_saved_policy_is_searched_again_and_its_mistakes_are_priced():
     report = validate(policy, X_train.assign(written_off=y_train), y_train, resamples=5)
     assert report.kind == "internal" and report.metrics.loc["AUC", "estimate"] < 0.8
     mistakes = np.where(y_test, 5, 1) * (policy.predict(X_test) != y_test)
-    report = validate(policy, X_test, y_test, kind="external")
+    report = validate(policy, X_test, y_test)
+    assert report.kind == "external"
     assert report.metrics.loc["Cost of mistakes", "estimate"] == pytest.approx(mistakes.mean())
 
 

@@ -76,7 +76,7 @@ def beliefs(model: Any, frame: pd.DataFrame) -> Array:
 def class_positions(labels: Any, classes: list[Any], strict: bool = True) -> Array:
     "Where each of `labels` is among a model's `classes`. If it is not there: an error if `strict`, else -1."
     found = []
-    for label in np.asarray(labels).tolist():
+    for label in np.array(labels, object).tolist():
         matches = [
             at for at, known in enumerate(classes) if known == label or text_of(known) == text_of(label)
         ]

@@ -14,7 +14,8 @@ from scipy.stats import binom, chi2
 
 from ..acquisition.interview import Interview
 from ..acquisition.planned import PlannedPolicy
-from .models import card_of, class_positions, measure, policy_of
+from .models import card_of, class_positions, measure
+from .resampling import fit_whole, quietly, recipe_of
 from .sample import Sample
 from ..data.footprint import Footprint, row_hashes
 from ..score.card import Count, ScoreCard
@@ -62,14 +63,20 @@ def _by_footprint(seen: Footprint, frame: pd.DataFrame) -> Relation:
         return "same"
     if binom.sf(found - 1, len(seen.marks), chance) < FALSE_ALARM:
         return "overlapping"
-    return "new" if chance < 0.5 else "unknown"
+    return "new" if chance < 0.5 or found < len(seen.marks) else "unknown"
 
-
-def _by_classes(policy: PlannedPolicy, sample: Sample) -> Relation:
-    "A saved policy records no more than the share of each class, which a stratified test table has too."
+# %% ../../nbs/assess/provenance.ipynb #fc26fb4b
+def _by_bins(policy: PlannedPolicy, sample: Sample) -> Relation:
     positions = class_positions(sample.classes, list(policy.classes))[sample.codes]
-    shares = np.bincount(positions, sample.weights, len(policy.classes)) / sample.weights.sum()
-    return "unknown" if np.allclose(shares, policy.start().belief, atol=1e-3) else "new"
+    totals, prior = np.bincount(positions, sample.weights, len(policy.classes)), policy.start().belief
+    if not np.allclose(totals, prior * totals.sum(), atol=len(totals)):  # which allows for smoothing
+        return "new"
+    try:
+        with quietly():
+            again = fit_whole(recipe_of(policy), sample, 0).policy_
+    except (TypeError, ValueError):  # no settings, or a column that they name is absent
+        return "unknown"
+    return "same" if set(policy.columns) <= set(again.columns) else "new"
 
 
 def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
@@ -80,8 +87,8 @@ def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
         clues += _by_card(card, cells)
     elif isinstance(model, Interview):
         clues += _by_card(model.card, measure(model.card, sample, sample.weights)[0])
-    elif isinstance(policy := policy_of(model), PlannedPolicy):
-        clues.append(_by_classes(policy, sample))
+    elif isinstance(model, PlannedPolicy):
+        clues.append(_by_bins(model, sample))
     if hasattr(model, "footprint_"):
         clues.append(_by_footprint(model.footprint_, sample.frame))
     order: list[Relation] = ["same", "overlapping", "new"]

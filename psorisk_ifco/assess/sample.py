@@ -40,10 +40,12 @@ class Sample:
 # %% ../../nbs/assess/sample.ipynb #26996ab5
 def _find_units(frame: pd.DataFrame, codes: Array, weights: Array) -> tuple[Array, bool]:
     "Each row's unit, and whether the table is a tally."
+    own = np.arange(len(frame))
+    if any(column.iloc[:1000].is_unique and column.is_unique for _, column in frame.items()):
+        return own, False
     profiles = pd.factorize(row_hashes(frame, frame.columns))[0]
     kinds = pd.unique(profiles * (int(codes.max()) + 1) + codes)
     outcomes = np.bincount(kinds // (int(codes.max()) + 1))
-    own = np.arange(len(frame))
     if len(outcomes) < 2 * FOLDS or weights[outcomes[profiles] > 1].sum() > weights.sum() / 4:
         return own, len(kinds) == len(frame) and bool((weights == weights.round()).all())
     is_common = np.bincount(profiles)[profiles] > max(20, len(frame) / 50)  # "no symptoms", say
