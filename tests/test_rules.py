@@ -87,3 +87,15 @@ def test_reasons_say_nothing_false():
         5.25,
     ]
     assert card.reasons(every_case(card)[:0]).shape == (0, 6)
+
+
+@pytest.mark.parametrize("card", [random_card(4), PER_UNIT])
+def test_a_dask_table_scores_lazily(card):
+    cases = some_cases(card, 30)
+    parts = pytest.importorskip("dask.dataframe").from_pandas(cases, npartitions=3)
+    for method in card.points, card.risk:
+        np.testing.assert_array_equal(
+            method(parts).compute(scheduler="synchronous"), method(cases), strict=True
+        )
+    with pytest.raises(ValueError, match="needs the column"):
+        card.points(parts[card.features[1:]])

@@ -8,7 +8,7 @@ __all__ = ['MAX_CONDITIONS', 'MAX_POINTS', 'RISK_FLOOR', 'MAX_LOG_ODDS', 'Condit
 
 # %% ../../nbs/score/card.ipynb #5d45a102
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..data.columns import Column, count_unseen, warn_unseen
 from ..data.saving import FilePath, dump_model, parse_model, read_model_file, write_text
-from ..data.table import Array, Label, as_frame, check_names
+from ..data.table import Array, Label, as_frame, check_names, is_partitioned
 from ..data.values import Labels, Values, compact, numbers_of, text_of
 from .printing import card_html, card_markdown, card_text
 
@@ -111,7 +111,9 @@ class ScoreCard:
         )
 
     def points(self, X: Any) -> Array:
-        "Each row's score. `X` needs only the card's `features`."
+        "Each row's score. `X` needs only the card's `features`. A Dask DataFrame gives a lazy array."
+        if is_partitioned(X):
+            return _lazily(self, self.points, X, float if self.per_unit else np.int64)
         frame = as_frame(X)
         total: Array = np.zeros(len(frame), float if self.per_unit else np.int16)
         for _, points in column_points(self, frame):
@@ -120,7 +122,7 @@ class ScoreCard:
 
     def risk(self, X: Any) -> Array:
         "Each row's probability of the event."
-        return self.risk_at(self.points(X))
+        return _lazily(self, self.risk, X, float) if is_partitioned(X) else self.risk_at(self.points(X))
 
     def risk_at(self, score: Any) -> Array:
         "The risk that goes with each `score`."
@@ -270,6 +272,11 @@ def _code_points(card: ScoreCard, column: Column) -> Array:
         points[column.new_code] = points[column.missing_code]
     points.flags.writeable = False
     return points
+
+
+def _lazily(card: ScoreCard, method: Callable[[Any], Array], X: Any, dtype: type) -> Any:
+    check_names(card.features, [str(name) for name in X.columns], "The card")
+    return X.map_partitions(method, meta=np.empty(0, dtype))
 
 
 def _values(frame: pd.DataFrame, name: str) -> Values:
