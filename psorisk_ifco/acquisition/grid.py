@@ -20,6 +20,7 @@ from ..data.compiled import kernel
 from ..data.table import Array
 
 MAX_GRID_FEATURES = 20
+_TICKS = 32  # the policy tracks the log-odds in steps this many times finer than the grid
 _REACH = 12.0  # log-odds this far from the decision's threshold always stop
 
 # %% ../../nbs/acquisition/grid.ipynb #8394168e
@@ -43,31 +44,6 @@ def _one_step(points: Array, taps: tuple[Array, Array], losses: Array) -> Array:
     return stopping_cost(_masses(points), losses) - stopping_cost(after, losses) @ taps[1]
 
 # %% ../../nbs/acquisition/grid.ipynb #14bbf997
-def _threshold(losses: Array) -> float:
-    "The log-odds at which the decision changes. If it never does, any value will serve."
-    false_alarm, miss = losses[0, 1] - losses[0, 0], losses[1, 0] - losses[1, 1]
-    return math.log(false_alarm / miss) if false_alarm * miss > 0 else 0.0
-
-
-def _grid(tables: list[Array], terms: Terms, size: int) -> Array:
-    "`size` evenly spaced log-odds that cover the beliefs at which asking can pay."
-    threshold = _threshold(terms.losses)
-    points = threshold + np.linspace(-_REACH, _REACH, 1201)
-    places, reach = np.arange(len(points)), _masses(points).sum(axis=1)
-    options = []
-    for table, price in zip(tables, terms.discounted, strict=True):
-        taps = _taps(table, points[1] - points[0])
-        last = _one_step(points, taps, terms.losses) - (terms.rate * price + terms.toll) * reach
-        options.append((last, (places[:, None] + taps[0]).clip(-1, len(points)), taps[1]))
-    savings = np.zeros(len(points) + 1)  # the extra place stands for everything beyond either end
-    for _ in tables:
-        savings[:-1] = np.max([last + savings[at] @ weights for last, at, weights in options], axis=0).clip(0)
-    asking = np.r_[points[savings[:-1] > 0], threshold]
-    low, high = asking.min() - 0.02, asking.max() + 0.02
-    spacing = (high - low) / (size - 2)
-    return threshold + spacing * (np.arange(size) - math.ceil((threshold - low) / spacing))
-
-# %% ../../nbs/acquisition/grid.ipynb #dc771eb1
 @kernel
 def _solve(
     last: Array, partners: Array, shifts: Array, weights: Array, savings: Array, actions: Array
@@ -107,43 +83,72 @@ def _padded(rows: list[Array], dtype: type) -> Array:
     return table
 
 
+def _solve_on(points: Array, tables: list[Array], terms: Terms, chosen: Array) -> tuple[Array, Array]:
+    "The action for each subset of the `chosen` questions at each of `points`, and the saving with them all."
+    taps, bits = [_taps(tables[at], points[1] - points[0]) for at in chosen], 1 << np.arange(len(chosen))
+    charges = terms.rate * np.c_[terms.full, terms.discounted][chosen] + terms.toll + 1e-9
+    last = np.array([_one_step(points, each, terms.losses) for each in taps])[:, None]
+    last = last - charges[..., None] * _masses(points).sum(axis=1)
+    savings = np.zeros((bits[-1], len(points)), np.float32)
+    actions = np.full((2 * bits[-1], len(points)), STOP, np.int8)
+    shifts = _padded([shift[weight > 0] for shift, weight in taps], np.int64)
+    weights = _padded([weight[weight > 0] for _, weight in taps], np.float32)
+    partners = (terms.groups[chosen, None] == terms.groups[chosen]) @ bits
+    _solve(last.astype(np.float32), partners, shifts, weights, savings, actions)
+    return actions, savings[-1].astype(float)
+
+# %% ../../nbs/acquisition/grid.ipynb #dc771eb1
+def _threshold(losses: Array) -> float:
+    "The log-odds at which the decision changes. If it never does, any value will serve."
+    false_alarm, miss = losses[0, 1] - losses[0, 0], losses[1, 0] - losses[1, 1]
+    return math.log(false_alarm / miss) if false_alarm * miss > 0 else 0.0
+
+
+def _solve_where_needed(tables: list[Array], terms: Terms) -> tuple[Array, Array, Array]:
+    "The grid's points, and `_solve_on` them."
+    threshold, wide = _threshold(terms.losses), np.linspace(-_REACH, _REACH, 481)
+    contrasts = np.array([np.abs(np.diff(table)).sum() for table in tables])
+    best = np.argsort((terms.rate * terms.discounted + terms.toll) / (contrasts + 1e-12), kind="stable")[:12]
+    rough, _ = _solve_on(threshold + wide, tables, terms, best)
+    asking = np.r_[wide[(rough != STOP).any(axis=0)], 0]
+    ends, size = np.array([asking.min() - 0.2, asking.max() + 0.2]), 128 if len(tables) > 16 else 256
+    while True:
+        spacing = (ends[1] - ends[0]) / (size - 2)
+        points = threshold + spacing * (np.arange(size) + math.floor(ends[0] / spacing))
+        actions, savings = _solve_on(points, tables, terms, np.arange(len(tables)))
+        short = (actions[:, [0, -1]] != STOP).any(axis=0) & (np.abs(ends) < _REACH)
+        if not short.any():
+            return points, actions, savings
+        ends[short] *= 1.5
+        del actions  # before the next table is made
+
+
 def can_grid(model: Likelihoods) -> bool:
     "Whether `Grid` can solve this problem."
     return len(model.prior) == 2 and 0 < len(model.starts) - 1 <= MAX_GRID_FEATURES
 
 
 class Grid(Solution):
-    "Eq. 4 over subsets and a grid of beliefs. A state is the open questions' bit mask and a grid point."
+    "Eq. 4 over subsets and a grid of beliefs. A state is the open questions' bit mask, and the log-odds."
 
     name = "grid"
 
     def __init__(self, model: Likelihoods, terms: Terms) -> None:
         super().__init__(model, terms)
-        n_questions, bits = len(self.tables), 1 << np.arange(len(self.tables))
-        self._points = _grid(self.tables, terms, 128 if n_questions > 16 else 256)
+        bits = 1 << np.arange(len(self.tables))
+        self._points, self._actions, self._savings = _solve_where_needed(self.tables, terms)
         self._spacing = self._points[1] - self._points[0]
         self.start = (int(bits.sum()), self._nearest(self.prior))
         self.moves[:, :, 0] = -bits[:, None]
-        self.moves[:, :, 1] = np.rint(np.diff(self._evidence)[:, :, 0] / self._spacing)
-
-        taps = [_taps(table, self._spacing) for table in self.tables]
-        charges = terms.rate * np.c_[terms.full, terms.discounted] + terms.toll
-        last = np.array([_one_step(self._points, each, terms.losses) for each in taps])[:, None]
-        last = last - (charges[..., None] + 1e-9) * _masses(self._points).sum(axis=1)
-        savings = np.zeros((bits[-1], len(self._points)), np.float32)
-        self._actions = np.full((2 * bits[-1], len(self._points)), STOP, np.int8)
-        shifts = _padded([shift[weight > 0] for shift, weight in taps], np.int64)
-        weights = _padded([weight[weight > 0] for _, weight in taps], np.float32)
-        partners = (terms.groups[:, None] == terms.groups) @ bits
-        _solve(last.astype(np.float32), partners, shifts, weights, savings, self._actions)
-        self._savings = savings[-1].astype(float)
+        self.moves[:, :, 1] = np.rint(np.diff(self._evidence)[:, :, 0] / self._spacing * _TICKS)
 
     def _nearest(self, belief: Array) -> int:
-        return round((np.diff(np.log(belief.clip(1e-300)))[0] - self._points[0]) / self._spacing)
+        return round((np.diff(np.log(belief.clip(1e-300)))[0] - self._points[0]) / self._spacing * _TICKS)
 
     def actions(self, states: Array) -> Array:
-        points = states[..., 1].clip(0, len(self._points) - 1)
-        return np.where(points == states[..., 1], self._actions[states[..., 0], points], STOP)
+        nearest = (states[..., 1] + _TICKS // 2) // _TICKS
+        points = nearest.clip(0, len(self._points) - 1)
+        return np.where(points == nearest, self._actions[states[..., 0], points], STOP)
 
     def ask_at(self, answers: Answers, belief: Array) -> int:
         "The next question after `answers`, or STOP, were the belief this one."
