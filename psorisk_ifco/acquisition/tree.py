@@ -30,7 +30,7 @@ from ..data.table import Array
 
 UNPLANNED = -2
 OFF_TREE = -1
-MIN_ROWS, MIN_SHARE = 20, 0.001  # of the training rows, for a node to be planned in advance
+MIN_ROWS, MIN_SHARE = 10, 0.0005  # of the training rows, for a node to be planned in advance
 
 # %% ../../nbs/acquisition/tree.ipynb #5f7127bf
 class Tree(NamedTuple):
