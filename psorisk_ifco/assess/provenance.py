@@ -14,7 +14,7 @@ from scipy.stats import binom, chi2
 
 from ..acquisition.interview import Interview
 from ..acquisition.planned import PlannedPolicy
-from .models import card_of, class_positions, measure
+from .models import card_of, class_positions, measure, policy_of
 from .resampling import fit_whole, quietly, recipe_of
 from .sample import Sample
 from ..data.footprint import Footprint, row_hashes
@@ -59,11 +59,10 @@ def _by_footprint(seen: Footprint, frame: pd.DataFrame) -> Relation:
     hashes, repeats = np.unique(row_hashes(numbers, seen.columns), return_counts=True)
     found = len(seen.marks.intersection(hashes.tolist()))
     chance = (repeats[repeats > 1].sum() + 3) / (len(frame) + 3)
-    if found == len(seen.marks) and len(frame) == seen.n_rows:
-        return "same"
+    is_whole = found == len(seen.marks)
     if binom.sf(found - 1, len(seen.marks), chance) < FALSE_ALARM:
-        return "overlapping"
-    return "new" if chance < 0.5 or found < len(seen.marks) else "unknown"
+        return "same" if is_whole and len(frame) == seen.n_rows else "overlapping"
+    return "unknown" if is_whole else "new"
 
 # %% ../../nbs/assess/provenance.ipynb #fc26fb4b
 def _by_bins(policy: PlannedPolicy, sample: Sample) -> Relation:
@@ -82,14 +81,12 @@ def _by_bins(policy: PlannedPolicy, sample: Sample) -> Relation:
 def relation(model: Any, sample: Sample, cells: pd.DataFrame) -> Relation:
     "How a sample, on which a fitted `model` gives these `cells`, is related to the model's training table."
     model = getattr(model, "best_estimator_", model)
-    clues: list[Relation] = []
+    clues = [_by_footprint(model.footprint_, sample.frame)] if hasattr(model, "footprint_") else []
     if (card := card_of(model)) is not None:
         clues += _by_card(card, cells)
     elif isinstance(model, Interview):
         clues += _by_card(model.card, measure(model.card, sample, sample.weights)[0])
-    elif isinstance(model, PlannedPolicy):
-        clues.append(_by_bins(model, sample))
-    if hasattr(model, "footprint_"):
-        clues.append(_by_footprint(model.footprint_, sample.frame))
+    elif isinstance(policy := policy_of(model), PlannedPolicy) and set(clues) <= {"unknown"}:
+        clues.append(_by_bins(policy, sample))
     order: list[Relation] = ["same", "overlapping", "new"]
     return next((verdict for verdict in order if verdict in clues), "unknown")

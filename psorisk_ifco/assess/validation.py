@@ -126,7 +126,7 @@ def _subject(model: Any, sample: Sample, cells: pd.DataFrame) -> str:
 
 def _internal_method(resamples: int, n_columns: int) -> str:
     return (
-        f"The whole search over this table's {n_columns:,} columns, cut-offs included, was repeated in "
+        f"The whole search over this table's columns ({n_columns:,}), cut-offs included, was repeated in "
         f"{resamples:,} resamples ({resamples // FOLDS:,} × {FOLDS}-fold cross-validation). Each result was "
         "tested only on rows that its search never saw. The figures estimate how the model will do on new "
         "cases from the same population."
