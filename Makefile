@@ -3,6 +3,8 @@ PYTHON ?= python3
 DEV ?= .venv
 DEMO := .venv-demo
 export PATH := $(abspath $(DEV))/bin:$(PATH)
+# Installing is quicker without compiling every module; those that are used get compiled on import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test export check-export
 

@@ -204,3 +204,10 @@ def test_a_frame_needs_only_the_cards_columns():
 def test_a_copy_of_a_column_is_not_a_second_line():
     card = fit(X.assign(again=X.smoker, opposite=~X.smoker), y, model_size=8)
     assert len({"smoker", "again", "opposite"} & set(card.features)) == 1
+
+
+def test_a_long_text_id_is_left_out_but_long_numeric_text_is_not():
+    dose = np.random.default_rng(0).random(25_000)
+    table = pd.DataFrame({"ref": [f"C-{i}" for i in range(25_000)], "dose": dose.astype(str)})
+    model = PSORisk(1).fit(table, dose >= 0.5)
+    assert model.ignored_ == {"ref": "an id"} and list(lines(model.card_)) == ["dose ≥ 0.5"]

@@ -72,7 +72,8 @@ def test_too_many_columns_are_refused():
 
 def test_fitting_loads_no_plotting_or_notebook_library():
     code = (
-        "import sys; from psorisk_ifco import IFCO, PSORisk, load_dataset; PSORisk().fit(*load_dataset('german'));"
+        "import sys; from psorisk_ifco import IFCO, PSORisk, load_dataset;"
+        "PSORisk().fit(*load_dataset('german'));"
         "print(*{'matplotlib', 'seaborn', 'nbdev', 'fastcore', 'dask', 'shap'} & set(sys.modules))"
     )
     assert (

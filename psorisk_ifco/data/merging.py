@@ -77,6 +77,8 @@ def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
             for found in pair
         ]
         merged = number_survey(name, np.concatenate(values), weights, first.special)
-    sums = {field: sum(getattr(found, field) for found in pair) for field in ("missing", "rows", "unlisted")}
+    sums: dict[str, Any] = {
+        field: sum(getattr(found, field) for found in pair) for field in ("missing", "rows", "unlisted")
+    }
     sums["missing"] += merged.missing
     return replace(first, found=_thinned(replace(merged, **sums)))

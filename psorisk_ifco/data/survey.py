@@ -161,6 +161,7 @@ def _holds_dates(column: pd.Series) -> bool:
     )
 
 # %% ../../nbs/data/survey.ipynb #62977712
+_SAMPLE = 5000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn)$|^id[\W_]|^index$|^unnamed: \d+$)|[a-z](ID|Id)$")
 
 
@@ -173,6 +174,14 @@ def _is_id(found: Survey, alone: bool) -> bool:
         return distinct > 0.9 * found.rows or (is_named and distinct > MAX_CODES)
     never_repeats = distinct == found.rows >= 50 and distinct**2 > 20 * (found.values[-1] - found.values[0])
     return (is_named or (never_repeats and not alone)) and bool((found.values == found.values.round()).all())
+
+
+def _is_text_id(column: pd.Series) -> bool:
+    "Whether a sample shows a long text column to be an id, which saves reading each of its labels."
+    if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    sample = column.iloc[:: len(column) // _SAMPLE]
+    return bool(sample.iloc[:200].is_unique and sample.is_unique) and _is_id(survey(sample)[0], alone=True)
 
 
 def unusable(found: Survey, trusted: bool = False, alone: bool = False) -> str | None:
@@ -212,8 +221,12 @@ def survey_table(
         if name in exclude:
             ignored[name] = "excluded"
             continue
+        is_trusted = name in trusted or name in categorical
+        if len(column) > 4 * _SAMPLE and not is_trusted and _is_text_id(column):
+            ignored[name] = "an id"
+            continue
         found, values = survey(column, weights, name in categorical, special.get(name, ()))
-        if reason := unusable(found, name in trusted or name in categorical, frame.shape[1] == 1):
+        if reason := unusable(found, is_trusted, frame.shape[1] == 1):
             ignored[name] = reason
         else:
             yield found, values

@@ -75,9 +75,8 @@ def labels_of(values: Any) -> Labels:
     else:
         positions, distinct = values.factorize()
     # tolist() is quicker, but would widen float32 and so change how it prints.
-    return Labels(
-        positions, [text_of(x) for x in (distinct if distinct.dtype.kind == "f" else distinct.tolist())]
-    )
+    cells = np.asarray(distinct) if distinct.dtype.kind == "f" else distinct.tolist()
+    return Labels(positions, [text_of(cell) for cell in cells])
 
 
 def compact(column: pd.Series) -> Values:

@@ -93,7 +93,7 @@ def column_rules(wanted: Constraints, names: Sequence[str], unusable: Mapping[st
 # %% ../../nbs/score/constraints.ipynb #0e93469f
 @kernel
 def open_columns(kept: Array, rules: ColumnRules, allowed: Array) -> bool:
-    "Mark in `allowed` the columns that may join the `kept` ones. True if those make a valid card as they are."
+    "Mark in `allowed` the columns that may join the `kept` ones. True if those are valid as they are."
     used = np.zeros(len(allowed) + 1, np.bool_)
     distinct = 0
     for column in kept:

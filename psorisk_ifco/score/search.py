@@ -48,7 +48,7 @@ def _ridge(total: Array, gains: Array) -> float:
     """
     n, events = total
     unexplained = 1 + gains.max(initial=0) / log_likelihood(n, events)
-    return float(0.3 + 0.25 * math.sqrt(events * (1 - events / n)) * unexplained**2)
+    return float(0.3 + 0.33 * math.sqrt(events * (1 - events / n)) * unexplained**2)
 
 
 def search_space(rows: Rows, wanted: Constraints) -> Space:
@@ -124,7 +124,7 @@ def default_search(
     space = search_space(rows, wanted)
     rules = column_rules(wanted, [column.name for column in space.columns], rows.ignored)
     refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridge)
-    effort *= space.has_signal
+    effort *= space.has_signal * (4 if wanted.max_features < wanted.model_size else 1)
     wishes: list[list[str]] = []
     history = []
     if space.has_signal and settings.n_particles:
