@@ -175,6 +175,10 @@ def _describe(column: Column, codes: list[int]) -> str:
         text = f"{column.name}: {_either([column.labels[code] for code in known])}"
     elif column.kind == "number":
         text = _describe_number(column, known)
+    elif column.ordered and 5 < len(known) == known[-1] - known[0] + 1 and known[-1] < len(column.levels):
+        text = (
+            f"{column.name} is from {quoted(column.levels[known[0]])} to {quoted(column.levels[known[-1]])}"
+        )
     elif len(column.levels) in known:
         rest = [quoted(level) for code, level in enumerate(column.levels) if code not in known]
         text = f"{column.name} is not {_either(rest)}" if rest else f"{column.name} is known"

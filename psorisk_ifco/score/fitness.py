@@ -9,7 +9,7 @@ __all__ = ['N_FOLDS', 'oversize', 'fitness', 'fold_sums', 'mean_auc', 'add_score
 # %% ../../nbs/score/fitness.ipynb #bab0ff50
 import numpy as np
 
-from ..data.compiled import kernel
+from ..data.compiled import add_two, kernel
 from ..data.rows import Block
 from ..data.table import Array
 from .representation import SwarmSettings, sizes
@@ -55,33 +55,30 @@ def mean_auc(sums: Array) -> Array:
 # %% ../../nbs/score/fitness.ipynb #e5e69ec0
 @kernel
 def add_scores(block: Block, start: int, stop: int, solutions: Array, table: Array) -> None:
-    "Add rows to `table`[solution, fold, weights or events, score]. A score of 0 is in the middle."
-    width = table.shape[3]
-    slots = np.empty(_CHUNK, np.int32)
+    "Add rows to `table`[solution, fold, score, weight or events]. A score of 0 is in the middle."
+    width = table.shape[2]
+    zeros, slots, pairs = np.empty(_CHUNK, np.int32), np.empty(_CHUNK, np.int32), np.empty(2 * _CHUNK)
     for first in range(start, stop, _CHUNK):
-        last = min(first + _CHUNK, stop)
-        folds, weights, events = (
-            block.folds[first:last],
-            block.weights[first:last],
-            block.events[first:last],
-        )
+        size = min(_CHUNK, stop - first)
+        for i in range(size):
+            zeros[i] = block.folds[first + i] * width + width // 2
+            pairs[2 * i], pairs[2 * i + 1] = block.weights[first + i], block.events[first + i]
         for particle in range(len(solutions)):
-            for i in range(len(folds)):
-                slots[i] = folds[i] * 2 * width + width // 2
+            for i in range(size):
+                slots[i] = zeros[i]
             for j in range(solutions.shape[1]):
                 if solutions[particle, j]:
-                    points, values = np.int32(solutions[particle, j]), block.values[j, first:last]
-                    for i in range(len(values)):
+                    points, values = solutions[particle, j], block.values[j, first:]
+                    for i in range(size):
                         slots[i] += points * values[i]
             counts = table[particle].reshape(-1)
-            for i in range(len(folds)):
-                counts[np.uint32(slots[i])] += weights[i]
-                counts[np.uint32(slots[i] + width)] += events[i]
+            for i in range(size):
+                add_two(counts, 2 * slots[i], pairs, 2 * i)
 
 
 def empty_table(solutions: Array, largest: Array, n_folds: int) -> Array:
     "A table for `add_scores`, given the `largest` magnitude in each column."
-    return np.zeros((len(solutions), n_folds, 2, 2 * int((np.abs(solutions) @ largest).max()) + 1))
+    return np.zeros((len(solutions), n_folds, 2 * int((np.abs(solutions) @ largest).max()) + 1, 2))
 
 
 def score_table(block: Block, start: int, stop: int, solutions: Array, largest: Array) -> Array:
@@ -92,16 +89,16 @@ def score_table(block: Block, start: int, stop: int, solutions: Array, largest: 
 
 
 @kernel
-def _table_sums(table: Array, scores: Array, order: Array, sums: Array) -> None:
-    for particle in range(table.shape[0]):
-        for fold in range(table.shape[1]):
-            fold_sums(scores, table[particle, fold, 0], table[particle, fold, 1], order, sums[particle, fold])
+def _table_sums(weights: Array, events: Array, scores: Array, order: Array, sums: Array) -> None:
+    for particle in range(sums.shape[0]):
+        for fold in range(sums.shape[1]):
+            fold_sums(scores, weights[particle, fold], events[particle, fold], order, sums[particle, fold])
 
 
 def table_auc(table: Array) -> Array:
     "Each solution's AUC from its counts."
-    order, sums = np.arange(table.shape[3]), np.empty((*table.shape[:2], 5))
-    _table_sums(table, order - float(table.shape[3] // 2), order, sums)
+    order, sums = np.arange(table.shape[2]), np.empty((*table.shape[:2], 5))
+    _table_sums(table[..., 0].copy(), table[..., 1].copy(), order - float(table.shape[2] // 2), order, sums)
     return mean_auc(sums)
 
 # %% ../../nbs/score/fitness.ipynb #34bc76a8

@@ -7,41 +7,17 @@ __all__ = ['code_block', 'bin_counts', 'group', 'Cells', 'collapse', 'row_keys',
 
 # %% ../../nbs/score/sums.ipynb #c04ca772
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
 
 from ..data.columns import Column
-from ..data.compiled import kernel
+from ..data.compiled import add_four, kernel
 from ..data.rows import Block
 from ..data.table import Array
 from ..data.values import Values
 
 _CHUNK, _TILE = 256, 24  # rows and columns handled together, so that their sums stay in the cache
-
-# %% ../../nbs/score/sums.ipynb #e34ff8a4
-def _four_wide(_: Any, total: Any, at: Any, addend: Any, source: Any) -> Any:
-    "`total[at : at + 4] += addend[source : source + 4]`, for contiguous arrays of floats."
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        def address(position: int) -> Any:
-            data = context.make_array(signature.args[position])(context, builder, args[position]).data
-            return builder.bitcast(
-                builder.gep(data, [args[position + 1]]), ir.VectorType(ir.DoubleType(), 4).as_pointer()
-            )
-
-        out = address(0)
-        builder.store(
-            builder.fadd(builder.load(out, align=8), builder.load(address(2), align=8)), out, align=8
-        )
-
-    return types.void(total, types.intp, addend, types.intp), generate
-
-
-_add_four = intrinsic(_four_wide)
 
 # %% ../../nbs/score/sums.ipynb #47e3d20e
 def code_block(
@@ -175,5 +151,5 @@ def bin_derivatives(
             for i in range(size):
                 for term in range(0, width, 4):
                     for j in range(tile):
-                        _add_four(sums, places[j, i] + term, per_row, i * width + term)
+                        add_four(sums, places[j, i] + term, per_row, i * width + term)
     return sums.reshape(-1, width)
