@@ -249,6 +249,10 @@ def test_a_model_decides_names_types_and_spellings(read):
     }
 
 
+def test_long_lines(read):
+    assert read(f"a,b\n{'x' * 200_000},1\n").shape == (1, 2)
+
+
 def test_limits(read, monkeypatch):
     with pytest.raises(ValueError, match="limit is 20,000"):
         read(",".join(f"x{i}" for i in range(20_001)))

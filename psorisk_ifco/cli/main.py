@@ -11,6 +11,7 @@ import gc
 import os
 import signal
 import sys
+import threading
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -54,10 +55,18 @@ def _stopping(received: list[int]) -> Iterator[None]:
         received.append(number)
         raise KeyboardInterrupt
 
+    def stop_again(ignored: "sys.UnraisableHookArgs") -> None:
+        if ignored.exc_type is not KeyboardInterrupt:
+            return report(ignored)
+        # It was raised inside a callback, such as the compiler's, from which it could not get out.
+        return threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
+
+    report, sys.unraisablehook = sys.unraisablehook, stop_again
     before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
+        sys.unraisablehook = report
         for number, handler in before.items():
             signal.signal(number, handler)
 

@@ -18,6 +18,8 @@ import pyarrow.csv
 
 from .layout import TOP_ROWS, check_size, filled_cells, header_position
 
+_BLOCK_BYTES = 1 << 24  # parsed at a time, and so the longest that a row can be
+
 # %% ../../nbs/data/delimited.ipynb #34ad3b4e
 def _delimiter(lines: list[str]) -> str:
     def agreement(delimiter: str) -> int:
@@ -30,7 +32,7 @@ def _delimiter(lines: list[str]) -> str:
 
 
 def _lines(data: bytes) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", "replace", newline="")
 
 
 def _rows(data: bytes, delimiter: str, strict: bool = False) -> Any:
@@ -62,7 +64,7 @@ def _parse(data: bytes | memoryview, delimiter: str, width: int, skip: int = 0) 
     names = [str(position) for position in range(width)]
     return pyarrow.csv.read_csv(
         pa.py_buffer(data or b"\n"),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=1 << 24),
+        pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=_BLOCK_BYTES),
         pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
@@ -70,17 +72,20 @@ def _parse(data: bytes | memoryview, delimiter: str, width: int, skip: int = 0) 
 
 def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table, str]:
     "The table in UTF-8 `data`, all as text, and its delimiter."
-    delimiter = _delimiter(list(islice(_lines(data), TOP_ROWS)))
-    top = list(islice(_rows(data, delimiter), TOP_ROWS))
+    # With the wrong delimiter, a wide table's whole line is one cell.
+    csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
+    lines = list(islice(_lines(data[:_BLOCK_BYTES]), TOP_ROWS))
+    delimiter = _delimiter(lines)
+    top = list(islice(_rows(data, delimiter), len(lines)))
+    check_size(0, max(map(len, top), default=0))
     header = header_position(top, header_row)
     names = top[header]
-    check_size(0, len(names))
     has_quotes = b'"' in data
     try:
         table = _parse(data, delimiter, len(names), header + 1)
-        lines = data.count(b"\n") + (not data.endswith(b"\n")) if has_quotes else 0
+        n_lines = data.count(b"\n") + (not data.endswith(b"\n")) if has_quotes else 0
         is_regular = not has_quotes or (
-            len(table) + header + 1 == lines and f'{delimiter} "'.encode() not in data
+            len(table) + header + 1 == n_lines and f'{delimiter} "'.encode() not in data
         )
     except pa.ArrowInvalid:
         is_regular = False

@@ -53,9 +53,14 @@ def _numbers(row: list[Any]) -> list[float]:
 
 def _holds_units(row: list[Any], below: list[list[Any]]) -> bool:
     "Whether `row` has gaps and no numbers, but words above several columns of numbers."
+    if _numbers(row) or filled_cells(row) == len(row):
+        return False
     columns = zip(row, *below, strict=False)
-    units = sum(number_of(str(cell)) is None and len(_numbers(rest)) == len(rest) for cell, *rest in columns)
-    return len(below) > 2 and units > 1 and not _numbers(row) and filled_cells(row) < len(row)
+    units = [
+        str(cell) for cell, *rest in columns if filled_cells([cell]) and len(_numbers(rest)) == len(rest)
+    ]
+    has_word = any(number_of(unit) is None for unit in units)
+    return len(below) > 2 and len(units) > 1 and has_word
 
 
 def header_position(rows: list[list[Any]], header_row: int | None = None) -> int:
