@@ -196,6 +196,7 @@ def test_options_settle_doubt(read):
 
 def test_layouts(read, tmp_path):
     assert cells(read('a, b\n1, "x, y"\n2, "two\nlines"\n')["b"]) == ["x, y", "two lines"]
+    assert read('"weight\n(kg)",b\n1,2\n').to_dict("list") == {"weight (kg)": [1], "b": [2]}
     assert list(read(",a\n0,5\n1,6\n")) == ["Unnamed: 0", "a"]
     assert cells(read('a\n1\n""\n2\n')["a"]) == [1, None, 2]
     (tmp_path / "packed.csv.gz").write_bytes(gzip.compress(b"a,b\n1,2\n"))

@@ -154,6 +154,7 @@ def _add_report(command: Parser) -> None:
     add(
         "--kind", choices=["auto", "internal", "external"], default="auto", help="default: told from the rows"
     )
+    add("--positive", metavar="VALUE", help="the card's event, if the file's labels are not the card's")
     add("--subgroups", **_COLUMNS, help="break the results down by these")
     add("--reference", metavar="FILE", help="an earlier table, to measure drift; then FILE needs no outcome")
     _add_resampling(command)

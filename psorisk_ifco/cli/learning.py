@@ -155,5 +155,11 @@ def plan(options: Namespace) -> None:
     model = (IFCO.paper if options.paper else IFCO)(**training.settings, **given)
     with step("Planning (the first run also compiles)"):
         model.fit(*training[:3])
-    formats = {"Accuracy": "{:.3f}", "Cost": "{:.3g}", "Questions": "{:.2f}", "AUC": "{:.3f}"}
+    formats = {
+        "Accuracy": "{:.3f}",
+        "Cost": "{:.4g}",
+        "Cost of mistakes": "{:.4g}",
+        "Questions": "{:.2f}",
+        "AUC": "{:.3f}",
+    }
     _show(model.policy_, model.ignored_, _held_out(model, training, options, formats), options.output)

@@ -58,6 +58,7 @@ def report(options: Namespace) -> None:
         "subgroups": column_names(options.subgroups, list(X), "--subgroups") or None,
         "groups": options.groups and column_name(options.groups, list(X), "--groups"),
         "kind": options.kind,
+        "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "resamples": options.resamples,
         "n_jobs": options.jobs,
         "random_state": options.seed,

@@ -70,6 +70,13 @@ def _parse(data: bytes | memoryview, delimiter: str, width: int, skip: int = 0) 
     )
 
 
+def _has_plain_quotes(data: bytes, delimiter: str, above: list[list[str]], n_rows: int) -> bool:
+    "Whether no quoted cell spans lines or follows a space, given the rows `above` the `n_rows` of data."
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    is_wrapped = any("\n" in cell for row in above for cell in row)
+    return len(above) + n_rows == n_lines and not is_wrapped and f'{delimiter} "'.encode() not in data
+
+
 def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table, str]:
     "The table in UTF-8 `data`, all as text, and its delimiter."
     # With the wrong delimiter, a wide table's whole line is one cell.
@@ -80,13 +87,9 @@ def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table
     check_size(0, max(map(len, top), default=0))
     header = header_position(top, header_row)
     names = top[header]
-    has_quotes = b'"' in data
     try:
         table = _parse(data, delimiter, len(names), header + 1)
-        n_lines = data.count(b"\n") + (not data.endswith(b"\n")) if has_quotes else 0
-        is_regular = not has_quotes or (
-            len(table) + header + 1 == n_lines and f'{delimiter} "'.encode() not in data
-        )
+        is_regular = b'"' not in data or _has_plain_quotes(data, delimiter, top[: header + 1], len(table))
     except pa.ArrowInvalid:
         is_regular = False
     if not is_regular:
