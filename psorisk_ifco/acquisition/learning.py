@@ -8,13 +8,14 @@ __all__ = ['PAIRED_COLUMNS', 'BUDGET_ROWS', 'has_signal', 'fit_likelihoods', 'le
 # %% ../../nbs/acquisition/learning.ipynb #1896a182
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from .bins import Binned, Examples, class_counts
-from .budget import within_budget
+from .budget import CLOSE_ENOUGH, Attempt, within_budget
 from .decision import stopping_cost
 from .likelihoods import Likelihoods, naive_bayes
 from psorisk_ifco.acquisition.mixture import (
@@ -77,12 +78,11 @@ def fit_likelihoods(
     return naive_bayes([np.outer(each.counts.sum(axis=1), np.ones(len(totals))) for each in columns], totals)
 
 # %% ../../nbs/acquisition/learning.ipynb #cf1f3707
-def learn(about: Description, model: Likelihoods, data: Examples) -> PlannedPolicy:
+def learn(about: Description, model: Likelihoods, data: Examples, first: int | None = None) -> PlannedPolicy:
     "The policy for these costs. With naive Bayes, the rows have nothing to add to the model."
     terms = terms_of(np.array(about.losses, float), about.prices, about.rate, about.toll)
-    return PlannedPolicy(
-        about, Numbers(model, grow(model, terms, data if model.shares.shape[1] > 1 else NO_EXAMPLES))
-    )
+    tree = grow(model, terms, data if model.shares.shape[1] > 1 else NO_EXAMPLES, first)
+    return PlannedPolicy(about, Numbers(model, tree))
 
 
 def learn_within(
@@ -93,14 +93,23 @@ def learn_within(
     rows, weights = thinned(rows, weights.cumsum(), BUDGET_ROWS)
     codes = data.codes[:, rows]
 
-    def attempt(weight: float) -> tuple[PlannedPolicy, float]:
+    def attempt(weight: float, first: int | None = None) -> Attempt:
         charged = replace(about, rate=0.0, toll=weight) if in_questions else replace(about, rate=weight)
-        policy = learn(charged, model, data)
+        policy = learn(charged, model, data, first)
         outcome = policy.follow(codes)
-        return policy, np.average(
-            outcome.asked.sum(axis=0) if in_questions else outcome.cost, weights=weights
-        )
+        spends = outcome.asked.sum(axis=0) if in_questions else outcome.cost
+        spend, loss = np.average([spends, stopping_cost(outcome.belief, policy.terms.losses)], 1, weights)
+        # A saving must be more than rounding, or a question that changes no decision would be kept.
+        return Attempt(policy, spend * (1 - 1e-12), loss * (1 + 1e-3 * spend / (budget or 1)))
 
     amounts = [price.cost for price in about.prices if price.cost and not in_questions] or [1.0]
     at_stake = float(stopping_cost(model.prior, np.array(about.losses))) or 1.0
-    return within_budget(attempt, budget, 1e-4 * at_stake / max(amounts), 1.01 * at_stake / min(amounts))
+    low, high = 1e-4 * at_stake / max(amounts), 1.01 * at_stake / min(amounts)
+    best, over = within_budget(attempt, budget, low, high)
+    if over and best.spend < CLOSE_ENOUGH * budget and not about.exact:
+        from_over = over.plan.about.toll if in_questions else over.plan.about.rate
+        trimmed, _ = within_budget(
+            partial(attempt, first=over.plan.step({}).question), budget, from_over, high
+        )
+        best = trimmed if trimmed.spend <= budget and trimmed.loss < best.loss else best
+    return best.plan

@@ -109,7 +109,7 @@ def _fit_class(
 ) -> tuple[Array, Array]:
     "One class's shares and tables. Each component starts out leaning toward the row at one of `seeds`."
     ratios, shares, sizes = np.ones((len(base), len(seeds))), np.ones(len(seeds)), np.diff(starts)
-    smoothing = min(max(12_000 / examples.weights.sum(), 6), 20)
+    smoothing = min(max(50 * (600 / examples.weights.sum()) ** 2, 6), 50)
     seed_codes = examples.codes[:, rows[running.searchsorted(seeds * running[-1])]]
     questions, parts = (seed_codes != SKIP).nonzero()
     ratios[starts[questions] + seed_codes[questions, parts], parts] = 6
@@ -123,7 +123,9 @@ def _fit_class(
         counts = _expect(codes, weights, starts, leading, ratios, shares)
         answered = np.add.reduceat(counts[:-1], starts[:-1]).repeat(sizes, axis=0)
         ratios, shares = (counts[:-1] / base[:, None] + smoothing) / (answered + smoothing), counts[-1] + 0.1
-    return shares / shares.sum(), ratios * base[:, None]
+    shares /= shares.sum()
+    tables = ratios * (base / np.sqrt(ratios @ shares))[:, None]
+    return shares, tables / np.add.reduceat(tables, starts[:-1]).repeat(sizes, axis=0)
 
 
 def fit_mixture(columns: Sequence[Binned], examples: Examples, rng: np.random.Generator) -> Likelihoods:

@@ -47,15 +47,19 @@ def tree_of(questions: Array, beliefs: Array, starts: Array) -> Tree:
     return Tree(questions, beliefs, np.r_[1, widths[questions]].cumsum())
 
 
-def grow(model: Likelihoods, terms: Terms, data: Examples) -> Tree:
-    "Plan every path that enough of `data` follow."
+def grow(model: Likelihoods, terms: Terms, data: Examples, first: int | None = None) -> Tree:
+    "Plan every path that enough of `data` follow, after the `first` question if that is given."
     least = max(MIN_ROWS, MIN_SHARE * data.weights.sum())
     questions, beliefs = [UNPLANNED], [model.prior]
     root = (0, np.arange(len(data.weights)), model.shares, terms.full)
     waiting = deque([root] if data.weights.sum() >= least else [])
     while waiting:
         node, rows, shares, prices = waiting.popleft()
-        question = questions[node] = plan(model, terms, data, rows, shares, beliefs[node], prices)
+        if node == 0 and first is not None:
+            question = first
+        else:
+            question = plan(model, terms, data, rows, shares, beliefs[node], prices)
+        questions[node] = question
         if question == STOP:
             continue
         tables, codes = (
@@ -65,15 +69,18 @@ def grow(model: Likelihoods, terms: Terms, data: Examples) -> Tree:
         joint = forecast(tables, shares, beliefs[node])
         blend(joint, codes, data.labels, data.weights, rows)
         rows, bounds = partition(rows, codes, len(tables))
-        for place, answer in enumerate([*range(len(tables)), SKIP]):
-            own, after = rows[bounds[place] : bounds[place + 1]], shares.copy()
-            if len(own) and data.weights[own].sum() >= least:
-                if answer != SKIP:
-                    condition(tables[answer], shares, after)
-                later = prices_after(prices, terms.discounted, terms.groups, question, answer)
-                waiting.append((len(questions), own, after, later))
-            questions.append(UNPLANNED)
-            beliefs.append(beliefs[node] if answer == SKIP else normalised(joint[answer]))
+        later = prices_after(prices, terms.discounted, terms.groups, question, 0)
+        sizes = np.bincount(codes[rows], data.weights[rows], SKIP + 1)
+        for answer in (sizes >= least).nonzero()[0].tolist():
+            place, after = min(answer, len(tables)), shares.copy()
+            if answer == SKIP:  # the last of them
+                later = prices_after(prices, terms.discounted, terms.groups, question, SKIP)
+            else:
+                condition(tables[answer], shares, after)
+            waiting.append((len(questions) + place, rows[bounds[place] : bounds[place + 1]], after, later))
+        questions += [UNPLANNED] * (len(tables) + 1)
+        joint += 1e-200
+        beliefs += [*(joint / joint.sum(axis=1, keepdims=True)), beliefs[node]]
     return tree_of(np.array(questions, np.int64), np.array(beliefs), model.starts)
 
 # %% ../../nbs/acquisition/tree.ipynb #f326a095
