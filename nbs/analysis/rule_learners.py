@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from imodels import BayesianRuleListClassifier, SkopeRulesClassifier
 from paper_methods import Fitted, at_most
-from pyTsetlinMachine.tm import MultiClassTsetlinMachine
 from sklearn.linear_model import orthogonal_mp
 from sklearn.preprocessing import scale
 from sklearn.tree import DecisionTreeClassifier
@@ -45,6 +44,8 @@ def rule_list(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, 
 
 def tsetlin(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, rows: int, votes: bool) -> Fitted:
     "Ten clauses for each class. The score is the machine's decision, or else its margin of `votes`."
+    from pyTsetlinMachine.tm import MultiClassTsetlinMachine  # only the full run installs it
+
     train, test = yes_or_no(train, test)
     train, y = at_most(rows, train, y, seed)
     machine = MultiClassTsetlinMachine(10, T=5, s=3.9, indexed=False)
