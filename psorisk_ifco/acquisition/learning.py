@@ -14,7 +14,7 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
-from .bins import Binned, Examples, class_counts
+from .bins import CANDIDATE_CUTS, Binned, Examples, class_counts
 from .budget import CLOSE_ENOUGH, Attempt, within_budget
 from .decision import stopping_cost
 from .likelihoods import Likelihoods, naive_bayes
@@ -54,10 +54,21 @@ def _pair_chances(columns: Sequence[Binned], data: Examples) -> Iterator[float]:
         yield _chance(counts, one.searched + other.searched)
 
 
+def _cut_chances(columns: Sequence[Binned]) -> Iterator[float]:
+    "For each column with a chosen cut-off, the p-value of its best one, allowing for the search."
+    for binned in columns:
+        if binned.searched:
+            total, below = binned.counts.sum(axis=0), binned.counts.cumsum(axis=0)[:-1]
+            tries = min(total.sum(), CANDIDATE_CUTS) ** 0.8  # neighbouring cut-offs overlap
+            yield tries * min(_chance(np.array([part, total - part]), 0) for part in below)
+
+
 def has_signal(columns: Sequence[Binned], data: Examples) -> bool:
     "Whether any column, or any pair of the first few, predicts the class better than chance would."
     chances = np.array([_chance(binned.counts, binned.searched) for binned in columns])
     if beats_chance(chdtri(1, chances.clip(1e-100)) / 2, np.ones(len(chances))):
+        return True
+    if min(_cut_chances(columns), default=1) * len(columns) < 0.02 and columns:
         return True
     pairs = list(_pair_chances(columns, data))
     return min(pairs, default=1) * len(pairs) < 0.005 and bool(pairs)

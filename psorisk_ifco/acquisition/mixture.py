@@ -53,8 +53,8 @@ def class_table(binned: Binned, prior: Array) -> tuple[Array, float]:
 # %% ../../nbs/acquisition/mixture.ipynb #5f6b4705
 def distinct_rows(examples: Examples) -> tuple[Array, Array]:
     "One row of each kind, in an order that only their content decides, and the weight of each kind."
-    hashes = examples.labels.astype(np.uint64)
-    for codes in examples.codes:
+    hashes = np.zeros(len(examples.labels), np.uint64)
+    for codes in (examples.labels, *examples.codes):
         hashes += codes + np.uint64(1)
         hashes *= np.uint64(0x9E3779B97F4A7C15)
         hashes ^= hashes >> np.uint64(29)

@@ -126,12 +126,12 @@ def _plan_cost(
 ) -> float:
     "The expected cost of asking the first of `order`, and then the others for as long as that pays."
     # Unlikely branches matter more where more cases will pass, and where the questions are dear.
-    dearest = 1e-300
+    dearest, weight = 1e-300, 1.0
+    for row in rows:
+        weight += data.weights[row]
     for charge in charges:
         dearest = max(dearest, charge)
-    floor = min(
-        max(10 / (len(rows) + 1), 0.003), max(0.003 * _stopping_cost(belief, losses) / dearest, 0.012), 0.05
-    )
+    floor = min(max(10 / weight, 0.003), max(0.003 * _stopping_cost(belief, losses) / dearest, 0.012), 0.05)
     room = int(len(order) / floor) + 1
     parents, stopping, asking = np.zeros(room, np.int64), np.zeros(room), np.zeros(room)
     waiting, count = [(0, 0, 1.0, shares, belief, rows)], 1
