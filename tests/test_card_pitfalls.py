@@ -158,17 +158,18 @@ def test_separable_data_gives_no_certainty(n):
 
 
 def test_noise_is_called_noise():
-    empty = 0
+    flagged = empty = 0
     for seed in range(40):
         rng = np.random.default_rng(seed)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             card = fit(pd.DataFrame(rng.normal(size=(400, 15))), rng.random(400) < 0.3)
         assert (
-            (len(card) == 0) == any(w.category is NoSignalWarning for w in caught) == ("chance" in str(card))
+            bool(card.notes) == any(w.category is NoSignalWarning for w in caught) == ("chance" in str(card))
         )
-        empty += len(card) == 0
-    assert empty >= 37
+        assert not card.notes or np.ptp(card.risk_table().query("n > 0").risk) < 0.2
+        flagged, empty = flagged + bool(card.notes), empty + (len(card) == 0)
+    assert flagged >= 37 and empty >= 20
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,15 @@ class Candidates(NamedTuple):
 
 
 @kernel
+def _log_sets(mask: int, levels: int) -> float:
+    "The log of how many more sets there are of this one's size than of size one."
+    size = 0
+    for code in range(levels):
+        size += mask >> code & 1
+    return max(math.lgamma(levels) - math.lgamma(size + 1) - math.lgamma(levels - size + 1), 0.0)
+
+
+@kernel
 def _fill(counts: Array, offsets: Array, layout: Array, least: float, out: Candidates) -> int:
     found, masks, splits = 0, np.empty(256, np.int64), np.empty(256, np.int64)
     for j in range(len(layout)):
@@ -137,6 +146,8 @@ def _fill(counts: Array, offsets: Array, layout: Array, least: float, out: Candi
                 found += 1
         for index in range(first, found):
             out.prices[index] = 0.05 + 0.6 * math.log(found - first)
+            if not bands:
+                out.prices[index] += 0.5 * _log_sets(out.masks[index], len(bins) - 1)
     return found
 
 

@@ -7,7 +7,7 @@ __all__ = ['Move', 'Trial', 'Refiner']
 
 # %% ../../nbs/score/refinement.ipynb #748a7434
 import math
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,10 @@ from ..data.rows import Rows
 from ..data.table import Array
 from .candidates import Candidates
 from .constraints import ColumnRules, open_columns
+from .fitness import fold_sums
 from .moves import rank_moves
 from .points import fit_weights, round_weights
-from .sums import Cells, bin_derivatives, cell_counts, merge_cells
+from .sums import Cells, bin_derivatives, cell_counts, cell_scores, merge_cells
 
 _MOVES = 5  # checked exactly after each pass over the rows
 _HOPE = 2.0  # a move is checked only if its estimate is no worse than this much more loss
@@ -38,6 +39,18 @@ _LOSS = attrgetter("loss")
 
 def _after(conditions: list[int], move: Move) -> list[int]:
     return [j for j in (*conditions, move[1]) if j not in (move[0], -1)]
+
+
+def _auc(cells: Cells, points: Array) -> float:
+    scores, sums = cell_scores(cells, points).astype(float), np.empty(5)
+    fold_sums(scores, cells.n, cells.events, scores.argsort(), sums)
+    return float(sums[4] / (sums[0] * sums[1]))
+
+
+def _auc_worth(cells: Cells) -> float:
+    "The log loss that a unit of AUC is worth. It is nothing until there are a few hundred of each class."
+    events = cells.events.sum()
+    return 20.0 * max(events * (1 - events / cells.n.sum()) - 250, 0)
 
 
 class Refiner:
@@ -121,15 +134,15 @@ class Refiner:
         if self._unexplored:
             self.climb(min(self._unexplored.values(), key=_LOSS))
 
-    def best_card(self, max_points: int, most: int) -> tuple[float, list[int], Array]:
-        "The least loss with whole points, and its conditions and points, among the `most` best sets."
-        best: tuple[float, list[int], Array] = (math.inf, [], np.zeros(0, np.int64))
+    def best_card(self, max_points: int, most: int) -> tuple[list[int], Array]:
+        "The best conditions and whole points, among the `most` best sets."
+        least, worth, rounded = math.inf, 0.0, []
         for trial in sorted(self.tried.values(), key=_LOSS)[:most]:
-            if trial.loss >= best[0]:  # whole points never beat real weights
+            if trial.loss >= least + 0.01 * worth:  # whole points never beat real weights
                 break
             signs, cells = self._candidates.signs.take(trial.conditions), self.cells(trial.conditions)
             loss, points = round_weights(cells, signs, self._ridge, trial.weights, max_points)
             loss += self._candidates.prices.take(trial.conditions).sum()
-            if loss < best[0]:
-                best = (loss, trial.conditions, points)
-        return best
+            least, worth = min(least, loss), _auc_worth(cells)
+            rounded.append((loss - worth * _auc(cells, points) if worth else loss, trial.conditions, points))
+        return min(rounded, key=itemgetter(0))[1:]

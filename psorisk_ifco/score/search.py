@@ -19,12 +19,12 @@ from ..data.workers import progress
 from .candidates import Candidates, find_candidates, search_column
 from .card import Condition, Count
 from .constraints import Constraints, column_rules
-from .evidence import beats_chance, log_likelihood, shrunken_curve, split_gains
+from .evidence import SIGNIFICANT, chance, log_likelihood, shrunken_curve, split_gains
 from .lines import write_lines
 from .refinement import Refiner
 from .representation import SwarmSettings, decode
 from .starts import admit, fly
-from .sums import Cells, bin_counts, code_block
+from .sums import Cells, bin_counts, cell_scores, code_block
 from .swarm import Step
 
 # %% ../../nbs/score/search.ipynb #730829f9
@@ -37,7 +37,7 @@ class Space(NamedTuple):
     counts: Array  # weight and events, by bin
     candidates: Candidates
     leaders: dict[str, int]  # each column's best candidate, the best column first
-    has_signal: bool
+    chance: float  # that noise would give such conditions
     ridge: float
 
 
@@ -48,7 +48,7 @@ def _ridge(total: Array, gains: Array) -> float:
     """
     n, events = total
     unexplained = 1 + gains.max(initial=0) / log_likelihood(n, events)
-    return float(0.3 + 0.33 * math.sqrt(events * (1 - events / n)) * unexplained**2)
+    return float(0.3 + 0.38 * math.sqrt(events * (1 - events / n)) * unexplained**2)
 
 
 def search_space(rows: Rows, wanted: Constraints) -> Space:
@@ -69,8 +69,8 @@ def search_space(rows: Rows, wanted: Constraints) -> Space:
     leaders = {columns[candidates.columns[j]].name: j for j in order[np.sort(firsts)].tolist()}
     reason = "split by no condition into two parts with enough rows"
     rows.ignored.update({column.name: reason for column in columns if column.name not in leaders})
-    has_signal = beats_chance(gains[order[firsts]], tries)
-    return Space(columns, named, offsets, counts, candidates, leaders, has_signal, _ridge(total, gains))
+    luck = chance(gains[order[firsts]], tries)
+    return Space(columns, named, offsets, counts, candidates, leaders, luck, _ridge(total, gains))
 
 # %% ../../nbs/score/search.ipynb #940d60a8
 class Found(NamedTuple):
@@ -98,18 +98,12 @@ def _written(space: Space, chosen: list[int], points: Array, cells: Cells, histo
         conditions += lines
     # Turning "a: -2" into "not a: +2" raises the sum of the points by 4, and every score by 2.
     shift = (sum(line.points for line in conditions) - points.sum()) // 2
-    holds = cells.keys[:, None] >> np.arange(len(chosen)) & 1
-    scores, groups = np.unique(holds @ points + shift, return_inverse=True)
+    scores, groups = np.unique(cell_scores(cells, points) + shift, return_inverse=True)
     n, events = np.bincount(groups, cells.n), np.bincount(groups, cells.events)
     counts = list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
-    return Found(
-        columns,
-        conditions,
-        shrunken_curve(scores, n, events, points),
-        counts,
-        history,
-        space.has_signal and bool(chosen),
-    )
+    has_signal = space.chance < SIGNIFICANT and bool(chosen)
+    curve = shrunken_curve(scores, n, events, points, trust=1.0 if has_signal else 0.2)
+    return Found(columns, conditions, curve, counts, history, has_signal)
 
 # %% ../../nbs/score/search.ipynb #da36e83f
 def default_search(
@@ -120,14 +114,15 @@ def default_search(
     rng: np.random.Generator,
     verbose: bool,
 ) -> Found:
-    "The best card found within the constraints. Without any signal, it has only the required columns."
+    "The best card found within the constraints."
     space = search_space(rows, wanted)
     rules = column_rules(wanted, [column.name for column in space.columns], rows.ignored)
     refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridge)
-    effort *= space.has_signal * (4 if wanted.max_features < wanted.model_size else 1)
+    is_worthwhile = space.chance < 0.5
+    effort *= is_worthwhile * (4 if wanted.max_features < wanted.model_size else 1)
     wishes: list[list[str]] = []
     history = []
-    if space.has_signal and settings.n_particles:
+    if is_worthwhile and settings.n_particles:
         shortlist = list(space.leaders)[: 4 * wanted.model_size]
         swarm = fly(
             rows, space.candidates, [space.leaders[name] for name in shortlist], settings, rng, verbose
@@ -142,5 +137,5 @@ def default_search(
             refiner.climb(start)
     for _ in progress(range(effort), "Looking further", verbose):
         refiner.wander()
-    _, chosen, points = refiner.best_card(settings.max_points, most=8 * max(effort, 1))
+    chosen, points = refiner.best_card(settings.max_points, most=12 + 4 * effort)
     return _written(space, chosen, points, refiner.cells(chosen), history)
