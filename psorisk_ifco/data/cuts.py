@@ -50,6 +50,8 @@ def round_cuts(values: Array, weights: Array, most: int) -> Array:
         for weight in weights:
             total += min(weight, step)
         cap, step = step, total / (most + 1)
+        if step > 0.999 * cap:
+            break
     found, index, reached = 0, 0, min(weights[0], cap)
     window = np.empty(3, np.int64)
     for quantile in range(1, most + 1):

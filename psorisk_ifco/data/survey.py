@@ -173,7 +173,9 @@ def _is_id(found: Survey, alone: bool) -> bool:
     if found.kind == "category":
         return distinct > 0.9 * found.rows or (is_named and distinct > MAX_CODES)
     never_repeats = distinct == found.rows >= 50 and distinct**2 > 20 * (found.values[-1] - found.values[0])
-    return (is_named or (never_repeats and not alone)) and bool((found.values == found.values.round()).all())
+    if not (is_named or (never_repeats and not alone)) or not found.values[1].is_integer():
+        return False
+    return bool((found.values == found.values.round()).all())
 
 
 def _is_text_id(column: pd.Series) -> bool:
