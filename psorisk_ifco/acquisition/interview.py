@@ -28,7 +28,7 @@ from psorisk_ifco.acquisition.interview_plan import (
 )
 from .policy import SKIP, Answers, Outcome, Policy, Step
 from ..data.columns import Column
-from ..data.saving import FilePath, dump_model, parse_model, read_model_file, write_text
+from ..data.saving import Saved, dump_model
 from ..data.table import Array, Label
 from ..data.values import text_of
 from ..score.card import ScoreCard, column_points, reachable_scores
@@ -40,8 +40,10 @@ CHART_LINES = 60  # of the flow chart that an interview prints of itself
 
 # %% ../../nbs/acquisition/interview.ipynb #4b7ac33a
 @dataclass(frozen=True, repr=False)
-class Interview(Policy):
+class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
+
+    KIND = "interview"
 
     card: ScoreCard
     threshold: float
@@ -95,22 +97,8 @@ class Interview(Policy):
         return _flow_chart(self, max_lines)
 
     def to_json(self) -> str:
-        "The interview as versioned JSON."
-        return dump_model("interview", self, indent=None)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "Interview":
-        "The interview that `to_json` wrote."
-        return parse_model(text, "interview", cls)
-
-    def save(self, path: FilePath) -> None:
-        "Write the interview to a JSON file, atomically."
-        write_text(path, self.to_json())
-
-    @classmethod
-    def load(cls, path: FilePath) -> "Interview":
-        "The interview that `save` wrote."
-        return cls.from_json(read_model_file(path))
+        "The interview as versioned JSON, without line breaks, since a plan can be long."
+        return dump_model(self.KIND, self, indent=None)
 
 # %% ../../nbs/acquisition/interview.ipynb #9034ba76
 def _problem(card: ScoreCard, threshold: float, prices: tuple[Price, ...]) -> tuple[Problem, list[Array]]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT_VERSION', 'MAX_MODEL_BYTES', 'FilePath', 'replacing', 'write_text', 'ModelFileError', 'checksum', 'dump_model',
-           'open_model', 'parse_model', 'read_model_file']
+           'open_model', 'parse_model', 'read_model_file', 'Saved']
 
 # %% ../../nbs/data/saving.ipynb #6ff89a06
 import hashlib
@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 200_000_000
@@ -111,3 +111,27 @@ def read_model_file(path: FilePath) -> bytes:
     "The bytes of a model file, read no further than is needed to see that it is past the limit."
     with Path(path).open("rb") as file:
         return file.read(MAX_MODEL_BYTES + 1)
+
+
+class Saved:
+    "Saving and loading, for a dataclass that names its `KIND`."
+
+    KIND: ClassVar[str]
+
+    def to_json(self) -> str:
+        "The model as versioned JSON."
+        return dump_model(self.KIND, self)
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        "The model that `to_json` wrote."
+        return parse_model(text, cls.KIND, cls)
+
+    def save(self, path: FilePath) -> None:
+        "Write the model to a JSON file, atomically."
+        write_text(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        "The model that `save` wrote."
+        return cls.from_json(read_model_file(path))

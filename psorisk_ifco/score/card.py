@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.columns import Column, count_unseen, warn_unseen
-from ..data.saving import FilePath, dump_model, parse_model, read_model_file, write_text
+from ..data.saving import Saved
 from ..data.table import Array, Label, as_frame, check_names, is_partitioned
 from ..data.values import Labels, Values, compact, numbers_of, text_of
 from .printing import card_html, card_markdown, card_text
@@ -51,8 +51,10 @@ class Count(NamedTuple):
 
 # %% ../../nbs/score/card.ipynb #c1b6da2a
 @dataclass(frozen=True, repr=False)
-class ScoreCard:
+class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
+
+    KIND = "card"
 
     columns: tuple[Column, ...]
     conditions: tuple[Condition, ...]
@@ -241,24 +243,6 @@ class ScoreCard:
     def to_markdown(self) -> str:
         "The card as Markdown, for a paper or a ticket."
         return card_markdown(self)
-
-    def to_json(self) -> str:
-        "The card as versioned JSON."
-        return dump_model("card", self)
-
-    @classmethod
-    def from_json(cls, text: str | bytes) -> "ScoreCard":
-        "The card that `to_json` wrote."
-        return parse_model(text, "card", cls)
-
-    def save(self, path: FilePath) -> None:
-        "Write the card to a JSON file, atomically."
-        write_text(path, self.to_json())
-
-    @classmethod
-    def load(cls, path: FilePath) -> "ScoreCard":
-        "The card that `save` wrote."
-        return cls.from_json(read_model_file(path))
 
 # %% ../../nbs/score/card.ipynb #1b851eff
 def _code_points(card: ScoreCard, column: Column) -> Array:
