@@ -19,7 +19,7 @@ from ..data.compiled import kernel
 from ..data.table import Array
 
 RESTARTS, STEPS = 5, 8
-MIN_COMPONENTS, MAX_COMPONENTS = 3, 24
+MIN_COMPONENTS, MAX_COMPONENTS = 8, 24
 LEADING = 64  # columns that place a row among the components
 BATCH, LAST_BATCH = 1000, 10_000  # rows of each class in one step
 MAX_PARAMETERS = 20_000_000
