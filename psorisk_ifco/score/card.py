@@ -70,6 +70,7 @@ class ScoreCard(Saved):
     prevalence: float | None = None  # that the risks were moved to, after which `counts` are not shown
     earlier_counts: tuple[tuple[Count, ...], ...] = ()  # from before recalibration: rows that it has seen
     unseen: Literal["commonest", "zero"] = "commonest"  # how a blank or a category that no line knows scores
+    searched: tuple[str, ...] = field(default=(), compare=False)  # the columns that its search chose from
 
     def __post_init__(self) -> None:
         from psorisk_ifco.score.card_checks import check_card
