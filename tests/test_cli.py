@@ -82,6 +82,19 @@ def test_constraints_reach_the_card(run):
     assert len(card.features) <= 3 and not {"duration", "credit_history"} & set(card.features)
 
 
+def test_ordered_categories_take_a_direction(run):
+    fit = "fit staged.csv --target outcome --exclude outcome --resamples 0 --direction stage=up --size 1"
+    table = pd.read_csv("loans.csv")
+    stage = pd.cut(table["duration"], [0, 12, 24, 99], labels=["short", "medium", "long"])
+    table[["outcome"]].assign(stage=stage).to_csv("staged.csv", index=False)
+    order = "--order stage=short,medium,long"
+    assert "--order" in run(fit, status=1).err
+    assert "lacks 'medium'" in run(f"{fit} --order stage=short,long", status=1).err
+    run(f"{fit} {order} -o staged.json")
+    assert ScoreCard.load("staged.json").columns[0].levels == ("short", "medium", "long")
+    assert "Internal" in run(f"report staged.json staged.csv --resamples 5 {order}").out
+
+
 def test_weights_count_and_are_no_feature(run):
     table = pd.read_csv("loans.csv")
     table.assign(n=np.where(table["outcome"] == "bad", 3, 1)).to_csv("weighted.csv", index=False)
@@ -164,7 +177,9 @@ def test_export(run):
         ("fit loans.csv", "--target"),
         ("fit loans.csv --target outcom", "Did you mean 'outcome'"),
         ("fit loans.csv --target checking_status -o card.json", "4 classes"),
-        ("fit loans.csv --target outcome --size 0", "from 1 to"),
+        ("fit loans.csv --target outcome --size 0", "--size must be a whole number from 1 to"),
+        ("fit loans.csv --target outcome -o card.html", "saves a .json file"),
+        ("report card.json loans.csv -o report.pdf", "saves a .html file"),
         ("fit loans.csv --target outcome -o nowhere/card.json", "folder does not exist"),
         ("fit loans.csv --target outcome -o ./loans.csv", "would replace the input"),
         ("fit dataset:germany", "no data set"),

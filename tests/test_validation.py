@@ -1,6 +1,7 @@
 """`validate` on the tables and models that users bring."""
 
 from dataclasses import replace
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -14,7 +15,16 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate, drift, load_dataset, validate
+from psorisk_ifco import (
+    IFCO,
+    PSORisk,
+    ScoreCard,
+    cross_validate,
+    drift,
+    load_dataset,
+    partial_dependence,
+    validate,
+)
 from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.data import workers
 from psorisk_ifco.score.evidence import NoSignalWarning
@@ -75,6 +85,28 @@ def test_a_leaking_column_that_the_card_never_saw_is_noticed(model):
     leaky = X_train.assign(written_off=y_train)
     assert validate(model, leaky, y_train, resamples=5).metrics.loc["AUC", "estimate"] < 0.8
     assert "written_off" in " ".join(validate(model.card_, leaky, y_train, resamples=5).notes)
+
+
+def test_outcomes_in_another_order_are_refused(model):
+    card, shuffled = model.card_, y_train.sample(frac=1, random_state=0)
+    for use in partial(validate, card), card.recalibrate, card.edit, partial(card.compare, card):
+        with pytest.raises(ValueError, match="different orders"):
+            use(X_train, shuffled)
+    with pytest.raises(ValueError, match="X and subgroups"):
+        validate(card, X_train, y_train, subgroups=X_train["age"].sort_values())
+
+
+def test_columns_named_by_numbers():
+    numbered = X_train[["duration", "housing"]].set_axis([7, 8], axis=1)
+    model = PSORisk(require=[7], random_state=0).fit(numbered, y_train)
+    assert set(validate(model, numbered, y_train, subgroups=8, resamples=5).subgroups["by"]) == {"8"}
+    assert partial_dependence(model, numbered, columns={7: [6, 48]})["value"].tolist() == [6, 48]
+
+
+def test_text_among_numbers_is_drift_and_no_error():
+    before, after = pd.DataFrame({"lab": [1, 2, 3, 4] * 50}), pd.DataFrame({"lab": ["<5", 2, 3, 4] * 50})
+    assert drift(before, after).loc[0, "grew_most"] == "a new value"
+    assert drift(after, after).loc[0, "psi"] == 0
 
 
 def test_other_estimators():

@@ -82,7 +82,8 @@ def partial_dependence(
     The risk is of the class `event`, by default the model's own, averaged over at most `max_rows` rows.
     """
     frame = training_frame(as_frame(X, names_of(model)))
-    names = [columns] if isinstance(columns, str) else list(columns)
+    names = [str(name) for name in ([columns] if isinstance(columns, str | int) else columns)]
+    chosen = {str(name): values for name, values in columns.items()} if isinstance(columns, Mapping) else {}
     check_names(names, frame.columns, "`columns`")
     sample = None if y is None else read_sample(frame, y, sample_weight)
     if is_unfitted(model):
@@ -96,10 +97,7 @@ def partial_dependence(
 
     special = getattr(model, "special", None) or {}
     grids = {
-        name: list(columns[name])
-        if isinstance(columns, Mapping)
-        else _grid(frame[name], special.get(name, ()))
-        for name in names
+        name: list(chosen[name]) if chosen else _grid(frame[name], special.get(name, ())) for name in names
     }
     given = read_weights(sample_weight, len(frame))
     weights = np.ones(len(frame)) if given is None else given

@@ -48,6 +48,24 @@ def _compare(column: Column, values: list[pd.Series], weights: list[Array | None
     }
 
 
+def _column_drift(
+    values: list[pd.Series], weights: list[Array | None], trusted: bool
+) -> dict[str, Any] | None:
+    "One column's row of the table, or None for an id or a date."
+
+    def compared(categorical: bool) -> dict[str, Any] | None:
+        found, _ = survey(values[0], weights[0], categorical)
+        if unusable(found, trusted) in ("an id", "a date or time"):
+            return None
+        cuts = cuts_for(found.values, found.weights, 9) if found.kind == "number" else []
+        return _compare(found.column(cuts, max_levels=20), values, weights)
+
+    try:
+        return compared(categorical=False)
+    except ValueError:  # text among its numbers, which is no reason to withhold the other columns
+        return compared(categorical=True)
+
+
 def _scores(model: Any, frame: pd.DataFrame) -> pd.Series:
     if (card := card_of(model)) is not None:
         return pd.Series(card.points(frame), name="score")
@@ -78,10 +96,8 @@ def drift(
         pairs[SCORE] = [_scores(model, frame) for frame in frames]
     rows = []
     for name, values in pairs.items():
-        found, _ = survey(values[0], weights[0])
-        if unusable(found, trusted=name == SCORE) not in ("an id", "a date or time"):
-            cuts = cuts_for(found.values, found.weights, 9) if found.kind == "number" else []
-            rows.append(_compare(found.column(cuts, max_levels=20), values, weights) | {"column": name})
+        if row := _column_drift(values, weights, trusted=name == SCORE):
+            rows.append(row | {"column": name})
     if not rows:
         raise ValueError("The two tables share only ids and dates, which cannot drift.")
     return pd.DataFrame(sorted(rows, key=lambda row: (row["column"] != SCORE, -row["psi"])))

@@ -52,7 +52,9 @@ def names_of(model: Any) -> list[str] | None:
 
 
 def searched_by(model: Any) -> list[str]:
-    "The columns that a model's search could choose from. A card does not record them."
+    "The columns that a model's search could choose from, if it knows them."
+    if isinstance(model, ScoreCard):
+        return list(model.searched)
     return [*model.features, *model.unused] if isinstance(model, PlannedPolicy) else names_of(model) or []
 
 

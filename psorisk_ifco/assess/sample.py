@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.aligned import check_aligned
 from ..data.footprint import row_hashes
 from ..data.table import Array, as_frame, check_names, read_target, read_weights, training_frame
 
@@ -54,8 +55,8 @@ def _find_units(frame: pd.DataFrame, codes: Array, weights: Array) -> tuple[Arra
 
 def _per_row(frame: pd.DataFrame, given: Any, setting: str) -> pd.DataFrame:
     "The columns of `frame` that are named, or the values that are given for each of its rows."
-    if isinstance(given, str) or (isinstance(given, list | tuple) and len(given) != len(frame)):
-        names = [given] if isinstance(given, str) else [str(name) for name in given]
+    if np.isscalar(given) or (isinstance(given, list | tuple | pd.Index) and len(given) != len(frame)):
+        names = [str(name) for name in ([given] if np.isscalar(given) else given)]
         check_names(names, frame.columns, f"`{setting}`")
         return frame[list(dict.fromkeys(names))]
     if not isinstance(given, pd.DataFrame | dict):
@@ -74,6 +75,13 @@ def read_sample(
     names: Sequence[str] | None = None,
 ) -> Sample:
     "The checked rows that have any weight. Rows with the same value of `groups` form one unit."
+    for what, values in {
+        "y": y,
+        "sample_weight": sample_weight,
+        "groups": groups,
+        "subgroups": subgroups,
+    }.items():
+        check_aligned(X, values, what)
     frame = training_frame(as_frame(X, names))
     classes, codes = read_target(y, len(frame))
     target = y if isinstance(y, pd.Series) else pd.Series(classes[codes])

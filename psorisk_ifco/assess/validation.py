@@ -75,6 +75,16 @@ def _with_labels(card: ScoreCard, classes: Array, positive: Label | None) -> Sco
     return replace(card, event=event, non_event=non_event, settings={})
 
 
+def _same_search(model: Any, frame: pd.DataFrame) -> tuple[Any, int]:
+    "An estimator that repeats the model's search on `frame`, and how many columns it chooses from."
+    recipe, card = need_recipe(model), card_of(model)
+    if card is None or not card.searched:
+        return recipe, frame.shape[1]
+    if model is card:  # a column that its search never saw could leak the outcome
+        recipe.set_params(exclude=sorted(set(frame) - set(card.searched)))
+    return recipe, len(card.searched)
+
+
 def _default_resamples(model: Any, sample: Sample) -> int:
     "A longer table gives a steady estimate sooner. Only a card is quick enough for hundreds."
     most = 200 if card_of(model) is not None else 25
@@ -126,7 +136,7 @@ def _subject(model: Any, sample: Sample, cells: pd.DataFrame) -> str:
 
 def _internal_method(resamples: int, n_columns: int) -> str:
     return (
-        f"The whole search over this table's columns ({n_columns:,}), cut-offs included, was repeated in "
+        f"The whole search, with its choice of cut-offs and of columns (from {n_columns:,}), was repeated in "
         f"{resamples:,} resamples ({resamples // FOLDS:,} × {FOLDS}-fold cross-validation). Each result was "
         "tested only on rows that its search never saw. The figures estimate how the model will do on new "
         "cases from the same population."
@@ -210,7 +220,7 @@ def validate(
         model = _with_labels(model, sample.classes, positive)
     if len(np.unique(class_positions(sample.classes, classes_of(model)[0])[sample.codes])) < 2:
         raise ValueError(f"The target has one class, {text_of(sample.target.iloc[0])}; validation needs two.")
-    if (names := searched_by(model)) and set(names) <= set(sample.frame):
+    if not isinstance(model, ScoreCard) and (names := searched_by(model)) and set(names) <= set(sample.frame):
         sample = replace(sample, frame=sample.frame[names])  # the search never saw the other columns
     shift = (
         None if reference is None else drift(reference, sample.frame, model, current_weight=sample.weights)
@@ -222,12 +232,9 @@ def validate(
     cells, held, method, tables = fixed, None, _METHODS[seen], {}
     if chosen == "internal":
         count = _default_resamples(model, sample) if resamples is None else resamples
-        [held] = hold_out([need_recipe(model)], sample, count, n_jobs, random_state, verbose)
-        cells, use, method = (
-            held.cells,
-            held.use.mean(),
-            _internal_method(len(held.use), sample.frame.shape[1]),
-        )
+        recipe, n_columns = _same_search(model, sample.frame)
+        [held] = hold_out([recipe], sample, count, n_jobs, random_state, verbose)
+        cells, use, method = held.cells, held.use.mean(), _internal_method(len(held.use), n_columns)
         if seen == "same":
             tables["training"] = summary(fixed)
     elif chosen == "apparent":

@@ -67,6 +67,13 @@ def _add_resampling(command: Parser) -> None:
     add("--seed", type=_count, default=0, metavar="N", help="the random seed (default 0)")
 
 
+def _add_order(add: Callable[..., object]) -> None:
+    order = _about_column(
+        "stage=I,II,III", lambda text: [part.strip() for part in text.split(",")], last=False
+    )
+    add("--order", **order, metavar="COLUMN=A,B,C", help="a column's categories, from lowest to highest")
+
+
 def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     "Add what `fit` and `plan` share, and return a function that adds an option about columns."
     add = command.add_argument
@@ -82,6 +89,7 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add = columns.add_argument
     add("--exclude", **_COLUMNS, help="never use these")
     add("--categorical", **_COLUMNS, help="their numbers are codes for categories")
+    _add_order(add)
     special = _about_column("days=-999", _numbers)
     add("--special", **special, metavar="COLUMN=N,N", help="codes such as -999, which are not amounts")
     return add
@@ -156,6 +164,7 @@ def _add_report(command: Parser) -> None:
     )
     add("--positive", metavar="VALUE", help="the card's event, if the file's labels are not the card's")
     add("--subgroups", **_COLUMNS, help="break the results down by these")
+    _add_order(add)
     add("--reference", metavar="FILE", help="an earlier table, to measure drift; then FILE needs no outcome")
     _add_resampling(command)
     _add_reading(command)

@@ -4,13 +4,14 @@
 
 # %% auto #0
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'weights_note',
-           'cost_table', 'error_costs']
+           'with_orders', 'cost_table', 'error_costs']
 
 # %% ../../nbs/cli/inputs.ipynb #8b9f033a
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,7 +20,7 @@ from ..data.cells import known_labels
 from ..data.files import find_names, typed_frame
 from ..data.sheets import Sheet, read_sheet
 from ..data.table import check_names
-from ..data.values import compact, numbers_of, text_of
+from ..data.values import compact, labels_of, numbers_of, text_of
 
 DATASET = "dataset:"
 
@@ -73,6 +74,22 @@ def numbers_in(frame: pd.DataFrame, name: str | None) -> Any:
 def weights_note(name: str) -> str:
     "What a card says of its weights. `report` looks for it, so as to weigh the rows as `fit` did."
     return f"The rows were weighted by {name}."
+
+# %% ../../nbs/cli/inputs.ipynb #e17e63ba
+def with_orders(frame: pd.DataFrame, orders: Iterable[tuple[str, list[str]]]) -> pd.DataFrame:
+    "`frame` with each column of `orders` as an ordered Categorical."
+    for typed, order in orders:
+        name = column_name(typed, list(frame), "--order")
+        positions, labels = labels_of(frame[name].array)
+        levels = as_spelled(order, labels)
+        if len(set(levels)) < len(levels):
+            raise ValueError(f"--order lists a category of {name!r} twice.")
+        if unlisted := [label for label in labels if label and label not in levels]:
+            raise ValueError(f"--order must list every category of {name!r}, but lacks {unlisted[0]!r}.")
+        codes = np.append(pd.Index(levels).get_indexer(pd.Index(labels)), -1)[positions]
+        frame = frame.copy(deep=False)
+        frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels), ordered=True)
+    return frame
 
 # %% ../../nbs/cli/inputs.ipynb #61a472d9
 def _small_table(path: str, options: Namespace) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from psorisk_ifco.cli.inputs import (
     numbers_in,
     open_table,
     weights_note,
+    with_orders,
 )
 from .terminal import note, say, step
 from ..data.files import typed_frame
@@ -53,14 +54,18 @@ def _training(options: Namespace) -> _Training:
         shown = names if len(names) < 9 else [*names[:4], "...", *names[-4:]]
         raise ValueError(f"Name the outcome with --target. The columns are {', '.join(shown)}.")
     target = column_name(options.target or names[-1], names, "--target")
+    # A list of outcomes to exclude may well hold the target, which is never a feature anyway.
+    exclude = [name for name in column_names(options.exclude, names, "--exclude") if name != target]
+    categorical = [
+        name for name in column_names(options.categorical, names, "--categorical") if name != target
+    ]
     names.remove(target)
     weights = options.weights and column_name(options.weights, names, "--weights")
     groups = options.groups and column_name(options.groups, names, "--groups")
-    exclude = column_names(options.exclude, names, "--exclude")
-    categorical = column_names(options.categorical, names, "--categorical")
     with step("Reading the cells"):  # an excluded column is left as labels, which cannot fail
         X = typed_frame(sheet, (), {*categorical, *exclude} - {weights}, options.decimal)
     y = X.pop(target)
+    X = with_orders(X, options.order)
     settings = {
         "exclude": exclude + [name for name in (weights, groups) if name] or None,
         "categorical": categorical or None,

@@ -20,6 +20,7 @@ from psorisk_ifco.cli.inputs import (
     numbers_in,
     open_table,
     weights_note,
+    with_orders,
 )
 from .models import load_model
 from .terminal import note, say, step
@@ -41,6 +42,7 @@ def report(options: Namespace) -> None:
     "`psorisk report`"
     model = load_model(options.model)
     X = model_frame(open_table(options.file, options), model, options, others=None)
+    X = with_orders(X, options.order)
     names, reference = list(X), None
     if options.reference:
         reference = model_frame(open_table(options.reference, options), model, options, others=None)

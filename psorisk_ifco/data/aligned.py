@@ -20,6 +20,6 @@ def check_aligned(frame: Any, values: Any, what: str) -> None:
         return
     if rows.is_unique and others.is_unique and others.isin(rows).all():
         raise ValueError(
-            f"X and {what} have the same index in different orders. "
-            f"Pass {what}.loc[X.index] to match rows by index, or {what}.to_numpy() to match them by position."
+            f"X and {what} have the same index in different orders. Pass {what}.loc[X.index] "
+            f"to match rows by index, or {what}.to_numpy() to match them by position."
         )

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from ..data.aligned import check_aligned
 from ..data.columns import Column
 from ..data.table import Array, Label, as_frame, check_names
 from ..data.values import text_of
@@ -97,6 +98,7 @@ def _measures(card: ScoreCard, X: Any, had_event: Array) -> dict[str, list[Array
 
 def comparison(card: ScoreCard, other: ScoreCard, X: Any, y: Any, positive: Label | None) -> pd.DataFrame:
     "Each measure for `card` and for `other`, and the change with its 95% interval."
+    check_aligned(X, y, "y")
     frame = as_frame(X)
     had_event = event_rows(card, y, len(frame), positive)
     if (had_event != event_rows(other, y, len(frame), positive)).any():

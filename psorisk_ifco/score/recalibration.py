@@ -14,6 +14,7 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import expit, logit
 
+from ..data.aligned import check_aligned
 from ..data.table import Array, Label, read_target, read_weights
 from ..data.values import number_of, text_of
 from .calibration import calibrate
@@ -62,6 +63,8 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
 
 def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label | None) -> ScoreCard:
     "The card with its curve and counts fitted to these rows."
+    check_aligned(X, y, "y")
+    check_aligned(X, sample_weight, "sample_weight")
     points = card.points(X)
     weights, had_event = read_weights(sample_weight, len(points)), event_rows(card, y, len(points), positive)
     scores, n, events = _by_score(points, weights, had_event)
@@ -87,6 +90,7 @@ def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label |
 
 # %% ../../nbs/score/recalibration.ipynb #6cc8c992
 def _shift_for_rows(card: ScoreCard, X: Any, sample_weight: Any, prevalence: float) -> float:
+    check_aligned(X, sample_weight, "sample_weight")
     points = card.points(X)
     if not len(points):
         raise ValueError("X has no rows to recalibrate on.")
