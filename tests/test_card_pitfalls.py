@@ -212,3 +212,27 @@ def test_a_long_text_id_is_left_out_but_long_numeric_text_is_not():
     table = pd.DataFrame({"ref": [f"C-{i}" for i in range(25_000)], "dose": dose.astype(str)})
     model = PSORisk(1).fit(table, dose >= 0.5)
     assert model.ignored_ == {"ref": "an id"} and list(lines(model.card_)) == ["dose ≥ 0.5"]
+
+
+def test_the_target_is_never_its_own_predictor():
+    model = PSORisk(4, random_state=0).fit(X.assign(died=y), y)
+    assert model.ignored_ == {"died": "the target"} and model.card_ == fit(X, y)
+
+
+def test_yes_and_no_take_a_direction_and_categorical_truths_are_a_flag():
+    words = X.assign(smoker=X.smoker.map({True: "Yes", False: "No"}))
+    assert "smoker is Yes" in lines(fit(words, y, directions={"smoker": 1}))
+    assert "smoker" not in fit(words, y, directions={"smoker": -1}).features
+    assert fit(X.astype({"smoker": "category"}), y) == fit(X, y)
+
+
+def test_records_score_as_rows():
+    np.testing.assert_equal(fit(X, y).points(X.head().to_dict("records")), fit(X, y).points(X.head()))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("make", [PSORisk, PSORisk.paper])
+def test_a_tiny_table_claims_little(make):
+    few = y.groupby(y).head(5).index
+    risk = make(random_state=0).fit(X.loc[few], y[few]).card_.risk(X)
+    assert risk.min() > 0.05 and risk.max() < 0.95 and log_loss(y, risk) < 0.75

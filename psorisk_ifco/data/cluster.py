@@ -119,6 +119,8 @@ class ClusterRows:
         self.weight = float(by_class.sum() / unit)
         self.footprint = Footprint((), sum(sizes), frozenset())
         self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
+        if self.target in self.names:
+            self.ignored[self.target] = "the target"
         event = self.classes[self.event]
         self._parts = [
             _task(_partition, frame, *pair, unit, event)

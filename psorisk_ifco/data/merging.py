@@ -13,7 +13,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .survey import Survey, as_numbers_if_any, label_survey, number_survey, survey
+from psorisk_ifco.data.survey import (
+    Survey,
+    as_numbers_if_any,
+    declares_categories,
+    label_survey,
+    number_survey,
+    survey,
+)
 from .table import Array
 from .values import Labels, labels_of, numbers_of
 
@@ -54,7 +61,7 @@ def partial_survey(
 ) -> PartialSurvey:
     "The survey of one partition."
     found, _ = survey(column, weights, categorical, special, settle=False)
-    dtype = column.dtype if isinstance(column.dtype, pd.CategoricalDtype) else None
+    dtype = column.dtype if declares_categories(column.dtype) else None
     part = PartialSurvey(found, dtype, categorical or dtype is not None, tuple(sorted(set(special))))
     return replace(part, found=_thinned(part.settled())) if len(found.values) > MAX_DISTINCT else part
 

@@ -17,7 +17,14 @@ import numpy as np
 
 from .footprint import Footprint, footprint
 from .survey import Survey, survey_table
-from .table import Array, event_position, read_target, read_weights, training_frame
+from psorisk_ifco.data.table import (
+    Array,
+    event_position,
+    read_target,
+    read_weights,
+    target_among,
+    training_frame,
+)
 from .values import Labels, Values
 from .workers import Workers
 
@@ -112,7 +119,7 @@ class MemoryRows:
         self._is_event = labels == self.event
         self.weight = float(len(labels) if self._weights is None else self._weights.sum())
         self.footprint = footprint(self._frame)
-        self.ignored: dict[str, str] = {}
+        self.ignored = target_among(self._frame, y)
         self._values: dict[str, Values] = {}
         self._workers = Workers(None, n_jobs)
 

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['Array', 'Label', 'MAX_COLUMNS', 'is_partitioned', 'as_frame', 'check_names', 'check_width', 'training_frame',
-           'read_target', 'event_position', 'checked_weights', 'weight_unit', 'read_weights']
+           'read_target', 'target_among', 'event_position', 'checked_weights', 'weight_unit', 'read_weights']
 
 # %% ../../nbs/data/table.ipynb #ce38e774
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -32,6 +33,8 @@ def as_frame(X: Any, names: Sequence[str] | None = None, owner: str = "the model
     "`X` as a DataFrame. An array's columns are called `names`, or x0, x1, ... if there are none."
     if isinstance(X, Mapping | pd.Series) and not hasattr(X, "toarray"):  # some sparse arrays are dicts
         X = pd.DataFrame(dict(X) if all(np.ndim(value) for _, value in X.items()) else [dict(X)])
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        X = pd.DataFrame(X)
     if is_partitioned(X):
         raise TypeError(
             "Only PSORisk and a card's scores take a Dask DataFrame. Use compute() or map_partitions()."
@@ -84,6 +87,8 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     "The sorted classes, and each row's position among them."
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
+    if isinstance(y, str):
+        raise ValueError(f"y must be the target's values, not its name: pass y=X.pop({y!r}).")
     if not isinstance(y, pd.Series):
         from sklearn.utils import column_or_1d
 
@@ -104,8 +109,24 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     order = np.argsort(classes)
     return classes[order], np.argsort(order).astype(np.min_scalar_type(len(classes)))[codes]
 
+
+def target_among(frame: pd.DataFrame, y: Any) -> dict[str, str]:
+    "The target's own column, if it was left in the table, as an entry for `ignored_`."
+    name = str(getattr(y, "name", None))
+    is_there = name in frame and len(frame) == len(y) and frame[name].set_axis(y.index).equals(y)
+    return {name: "the target"} if is_there else {}
+
 # %% ../../nbs/data/table.ipynb #20dbf228
-_EVENT_WORDS = {"bad", "dead", "death", "deceased", "default", "died", "fraud", "malignant", "yes", "true"}
+_EVENT = re.compile("bad|dead|death|deceased|default(ed)?|died|expired|fraud|malignant|yes|true")
+_NON_EVENT = re.compile(
+    r"(no|not|non)([\W_].*)?|alive|benign|false|good|healthy|normal|paid|pass|stayed|survived|well"
+)
+
+
+def _leaning(label: Any) -> int:
+    "+1 for a label that reads as an event, -1 for one that reads as its absence, and otherwise 0."
+    word = text_of(label).lower()
+    return bool(_EVENT.fullmatch(word)) - bool(_NON_EVENT.fullmatch(word))
 
 
 def event_position(classes: Array, positive: Any = None) -> int:
@@ -119,7 +140,7 @@ def event_position(classes: Array, positive: Any = None) -> int:
             f"({', '.join(map(repr, labels[:5]))}); merge them into two, or use IFCO."
         )
     if positive is None:
-        return 0 if [str(label).lower() in _EVENT_WORDS for label in labels] == [True, False] else 1
+        return 0 if _leaning(labels[0]) > _leaning(labels[1]) else 1
     for position, label in enumerate(labels):
         if label == positive or text_of(label) == text_of(positive):
             return position

@@ -8,6 +8,7 @@ __all__ = ['MAX_LEVELS', 'MAX_CUTOFFS', 'MAX_SPECIAL', 'MAX_SET', 'fewest_rows',
 # %% ../../nbs/score/candidates.ipynb #959d808a
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:
     if name in wanted.cutoffs:
         raise ValueError(f"{name!r} has cut-offs, but it holds categories, not numbers.")
     column = found.column(max_levels=MAX_LEVELS, min_weight=0 if found.ordered else fewest_rows(weight) / 2)
+    if wanted.directions.get(name) and [level.lower() for level in column.levels] in (
+        ["no", "yes"],
+        ["n", "y"],
+    ):
+        column = replace(column, ordered=True)
     if wanted.directions.get(name) and (column.has_other or not column.ordered):
         raise ValueError(
             f"{name!r} has a direction, but its categories have no order. "

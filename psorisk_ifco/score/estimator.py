@@ -178,5 +178,6 @@ def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
         non_event=labels[1 - rows.event],
         counts=tuple(found.counts),
         settings=recorded(given),
+        searched=tuple(sorted(set(rows.names) - set(rows.ignored))),
         notes=() if found.has_signal else (NO_SIGNAL,),
     )

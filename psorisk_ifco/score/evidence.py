@@ -49,11 +49,11 @@ def beats_chance(best_gains: Array, tries: Array) -> bool:
 
 # %% ../../nbs/score/evidence.ipynb #bb3dde99
 def shrunken_curve(
-    scores: Array, n: Array, events: Array, points: Array, trust: float = 1.0
+    scores: Array, n: Array, events: Array, points: Array, has_signal: bool = True
 ) -> tuple[float, float]:
     "Eq. (6) for a card with these `points`, allowing for its having been chosen on these rows."
     expected = n * events.sum() / n.sum()
     gain = log_likelihood(n, events).sum() - log_likelihood(n.sum(), events.sum())
-    lasting = trust * gain / (gain + len(points)) if gain > 0 else 0.0
+    lasting = (1 if has_signal else 0.2) * gain / (gain + len(points)) if gain > 0 else 0.0
     intercept, slope = calibrate(scores, n, expected + lasting * (events - expected), 0.3 * (points @ points))
     return (intercept, slope) if slope > 0 else (calibrate(0 * scores, n, events)[0], 0.0)

@@ -21,7 +21,7 @@ from ..data.table import Array
 from ..data.values import Values, numbers_of
 from .calibration import calibrate
 from .card import Condition, counts_of
-from .evidence import beats_chance, split_gains
+from .evidence import beats_chance, shrunken_curve, split_gains
 from .fitness import deal_folds, real_scores, score_table, sorted_auc, table_auc
 from .local_search import symmetric_uncertainty
 from .representation import SwarmSettings, decode
@@ -128,11 +128,12 @@ def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generat
     chosen = [(dimensions[j], int(solution[j])) for j in solution.nonzero()[0]]
     lines = [replace(dimension.line, points=points) for dimension, points in chosen]
     gains = split_gains(counts.cumsum(axis=1).reshape(-1, 2), counts[0].sum(axis=0)).reshape(len(counts), -1)
-    return Found(
-        list(dict.fromkeys(dimension.column for dimension, _ in chosen)),
-        lines,
-        calibrate(scores, n, events),
-        counts_of(scores, n, events, any(line.codes is None for line in lines)),
-        swarm.history,
-        beats_chance(gains.max(axis=1), np.maximum((counts[..., 0] > 0).sum(axis=1) - 1, 1)),
-    )
+    has_signal = beats_chance(gains.max(axis=1), np.maximum((counts[..., 0] > 0).sum(axis=1) - 1, 1))
+    is_separated = scores[events > 0].min() >= scores[events < n].max()
+    if not has_signal or is_separated or min(events.sum(), (n - events).sum()) < 20:
+        curve = shrunken_curve(scores, n, events, solution.astype(int), has_signal)
+    else:
+        curve = calibrate(scores, n, events)
+    columns = list(dict.fromkeys(dimension.column for dimension, _ in chosen))
+    counted = counts_of(scores, n, events, any(line.codes is None for line in lines))
+    return Found(columns, lines, curve, counted, swarm.history, has_signal)

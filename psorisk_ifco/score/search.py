@@ -102,7 +102,7 @@ def _written(space: Space, chosen: list[int], points: Array, cells: Cells, histo
     n, events = np.bincount(groups, cells.n), np.bincount(groups, cells.events)
     counts = list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
     has_signal = space.chance < SIGNIFICANT and bool(chosen)
-    curve = shrunken_curve(scores, n, events, points, trust=1.0 if has_signal else 0.2)
+    curve = shrunken_curve(scores, n, events, points, has_signal)
     return Found(columns, conditions, curve, counts, history, has_signal)
 
 # %% ../../nbs/score/search.ipynb #da36e83f
