@@ -16,6 +16,8 @@ _HOMES = {
     "ScoreCard": "score.card",
     # policies
     "IFCO": "acquisition.estimator",
+    "PlannedPolicy": "acquisition.planned",
+    "Interview": "acquisition.interview",
     # assessment
     "validate": "assess.validation",
     "cross_validate": "assess.resampling",

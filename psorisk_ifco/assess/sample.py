@@ -55,8 +55,9 @@ def _find_units(frame: pd.DataFrame, codes: Array, weights: Array) -> tuple[Arra
 
 def _per_row(frame: pd.DataFrame, given: Any, setting: str) -> pd.DataFrame:
     "The columns of `frame` that are named, or the values that are given for each of its rows."
-    if np.isscalar(given) or (isinstance(given, list | tuple | pd.Index) and len(given) != len(frame)):
-        names = [str(name) for name in ([given] if np.isscalar(given) else given)]
+    is_name = isinstance(given, str | int)
+    if is_name or (isinstance(given, list | tuple | pd.Index) and len(given) != len(frame)):
+        names = [str(name) for name in ([given] if is_name else given)]
         check_names(names, frame.columns, f"`{setting}`")
         return frame[list(dict.fromkeys(names))]
     if not isinstance(given, pd.DataFrame | dict):
