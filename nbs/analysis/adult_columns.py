@@ -19,7 +19,9 @@ def adult_indicators(raw: pd.DataFrame) -> dict[str, dict[str, pd.Series]]:
     return {
         "age": {
             "age 21 or over": age >= 21,
-            **{f"age {low} to {high}": age.between(low, high) for low, high in [(22, 29), (30, 44), (45, 59)]},
+            **{
+                f"age {low} to {high}": age.between(low, high) for low, high in [(22, 29), (30, 44), (45, 59)]
+            },
             "age 60 or over": age >= 60,
         },
         "workclass": {

@@ -134,7 +134,7 @@ def verdict(differences: Iterable[float]) -> str:
 
 
 def published() -> pd.DataFrame:
-    "The paper's Tables 3 to 5 as printed, in the form of `summarise`, with its `test` of each baseline or size."
+    "The paper's Tables 3 to 5 as printed, in the form of `summarise`, with each Wilcoxon `test`."
     return pd.read_csv(HERE / "published.csv", index_col=["table", "method"])
 
 

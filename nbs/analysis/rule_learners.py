@@ -42,7 +42,9 @@ def rule_list(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, 
     return model.predict_proba(test[model.feature_names_in_])[:, 1], len(model.d_star)
 
 
-def tsetlin(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, rows: int, votes: bool) -> Fitted:
+def tsetlin(
+    train: pd.DataFrame, y: pd.Series, test: pd.DataFrame, seed: int, rows: int, votes: bool
+) -> Fitted:
     "Ten clauses for each class. The score is the machine's decision, or else its margin of `votes`."
     from pyTsetlinMachine.tm import MultiClassTsetlinMachine  # only the full run installs it
 
