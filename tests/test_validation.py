@@ -74,17 +74,17 @@ def test_training_figures_are_never_called_held_out(model, case):
         "part": (model, X_train[:200], y_train[:200]),
         "no recipe": (replace(model.card_, settings={}), X_train, y_train),
         "called external": (model, X_train, y_train),
-        "few columns": (model, X_train[model.card_.features], y_train),
+        "few columns": (model.card_, X_train[model.card_.features], y_train),
     }[case]
     with pytest.warns(UserWarning, match="not held out"):
         report = validate(*arguments, kind="external" if case == "called external" else "auto")
     assert report.kind == "apparent" and "Held out" not in str(report)
 
 
-def test_a_leaking_column_that_the_card_never_saw_is_noticed(model):
-    leaky = X_train.assign(written_off=y_train)
-    assert validate(model, leaky, y_train, resamples=5).metrics.loc["AUC", "estimate"] < 0.8
-    assert "written_off" in " ".join(validate(model.card_, leaky, y_train, resamples=5).notes)
+def test_a_leaking_column_that_the_card_never_saw_is_left_out(model):
+    leaky = X_train.assign(written_off=y_train * 100)
+    for each in model, ScoreCard.from_json(model.card_.to_json()):
+        assert validate(each, leaky, y_train, resamples=5).metrics.loc["AUC", "estimate"] < 0.8
 
 
 def test_outcomes_in_another_order_are_refused(model):

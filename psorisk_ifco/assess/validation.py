@@ -147,22 +147,8 @@ def _notes(model: Any, sample: Sample, held: HeldOut | None, metrics: pd.DataFra
     card, notes = card_of(model), []
     if "AUC" in metrics.index and metrics.loc["AUC", "lower"] <= 0.5 <= metrics.loc["AUC", "upper"]:
         notes.append("The AUC's interval includes 0.5: these rows do not show that the model beats chance.")
-    if held is not None and card is not None:
-        if empty := int((held.use.sum(axis=1) == 0).sum()):
-            notes.append(f"The search found no signal, and gave an empty card, in {empty} of the resamples.")
-        strangers = [
-            name for name, share in held.use.mean().items() if share > 0.99 and name not in card.features
-        ]
-        if strangers and names_of(model) is None:
-            notes.append(
-                f"Every resample chose {strangers[0]!r}, which is not on the card. If the card's own search "
-                "never saw that column, drop it and validate again: these figures include its help."
-            )
-        if set(sample.frame) == set(card.features) and names_of(model) is None:
-            notes.append(
-                "This table has only the card's columns. If they were chosen from a wider one, validate on "
-                "that: the choice is not repeated here, which leaves the figures optimistic."
-            )
+    if held is not None and card is not None and (empty := int((held.use.sum(axis=1) == 0).sum())):
+        notes.append(f"The search found no signal, and gave an empty card, in {empty} of the resamples.")
     if (rarest := np.bincount(sample.codes, sample.weights).min()) < FEW_EVENTS:
         notes.append(
             f"The rarest outcome has only {rarest:,.0f} cases, so the intervals are themselves rough."
