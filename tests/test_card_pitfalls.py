@@ -236,3 +236,9 @@ def test_a_tiny_table_claims_little(make):
     few = y.groupby(y).head(5).index
     risk = make(random_state=0).fit(X.loc[few], y[few]).card_.risk(X)
     assert risk.min() > 0.05 and risk.max() < 0.95 and log_loss(y, risk) < 0.75
+
+
+def test_a_perfect_condition_stands_alone():
+    flags = pd.DataFrame(np.random.default_rng(0).integers(0, 2, (200, 300)))
+    assert lines(fit(flags, flags[0].to_numpy())) == {"0: yes (1)": 1}
+    assert lines(fit(X, (X.age >= 50).to_numpy())) == {"age ≥ 50": 1}

@@ -6,20 +6,24 @@
 __all__ = ['check_aligned']
 
 # %% ../../nbs/data/aligned.ipynb #c87cc713
+import warnings
 from typing import Any
 
 import pandas as pd
 
 # %% ../../nbs/data/aligned.ipynb #f680a810
-def check_aligned(frame: Any, values: Any, what: str) -> None:
-    "Raise an error if `values` has the row labels of `frame` in another order."
+def check_aligned(frame: Any, values: Any, what: str, fitting: bool = False) -> None:
+    "Raise an error, or warn when `fitting`, if `values` has the row labels of `frame` in another order."
     if not (isinstance(frame, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
         return
     rows, others = frame.index, values.index
     if len(rows) != len(others) or rows.nlevels != others.nlevels or rows.equals(others):
         return
     if rows.is_unique and others.is_unique and others.isin(rows).all():
-        raise ValueError(
+        message = (
             f"X and {what} have the same index in different orders. Pass {what}.loc[X.index] "
             f"to match rows by index, or {what}.to_numpy() to match them by position."
         )
+        if not fitting:
+            raise ValueError(message)
+        warnings.warn(f"{message} They were matched by position.", stacklevel=4)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from .aligned import check_aligned
 from .footprint import Footprint, footprint
 from .survey import Survey, survey_table
 from psorisk_ifco.data.table import (
@@ -109,6 +110,8 @@ class MemoryRows:
         self.names = self._frame.columns.tolist()
         self.target = target_name(y)
         self.classes, labels = read_target(y, len(self._frame))
+        check_aligned(X, y, "y", fitting=True)
+        check_aligned(X, sample_weight, "sample_weight", fitting=True)
         self.event = event_position(self.classes, reading.positive)
         self._weights = read_weights(sample_weight, len(labels))
         if self._weights is not None:

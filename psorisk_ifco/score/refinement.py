@@ -144,5 +144,19 @@ class Refiner:
             loss, points = round_weights(cells, signs, self._ridge, trial.weights, max_points)
             loss += self._candidates.prices.take(trial.conditions).sum()
             least, worth = min(least, loss), _auc_worth(cells)
-            rounded.append((loss - worth * _auc(cells, points) if worth else loss, trial.conditions, points))
-        return min(rounded, key=itemgetter(0))[1:]
+            merit = loss - worth * _auc(cells, points) if worth else loss
+            rounded.append((merit, trial.conditions, points, cells))
+        return self._trimmed(*min(rounded, key=itemgetter(0))[1:])
+
+    def _trimmed(self, conditions: list[int], points: Array, cells: Cells) -> tuple[list[int], Array]:
+        "If the card separates the classes, drop its idle lines, which only served to stretch the scale."
+        kept = conditions
+        for position in np.abs(points).argsort(kind="stable") if _auc(cells, points) == 1 else ():
+            drop, fewer = (conditions[position], -1), points * (np.arange(len(points)) != position)
+            if (
+                2 * abs(points[position]) < np.abs(points).max()
+                and self._permits(kept, drop)
+                and _auc(cells, fewer) == 1
+            ):
+                kept, points = _after(kept, drop), fewer
+        return kept, points[points != 0]
