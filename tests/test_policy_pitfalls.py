@@ -153,12 +153,20 @@ def test_noise_is_named_and_nothing_is_asked():
 
 
 def test_a_table_with_no_usable_column(model):
-    X = pd.DataFrame({"site": ["A"] * 30})
-    with pytest.warns(NoSignalWarning):
-        model.fit(X, [0, 1, 1] * 10)
-    loaded = PlannedPolicy.from_json(model.policy_.to_json())
-    assert loaded.predict(X).tolist() == [1] * 30
-    assert loaded.explain(X.iloc[0]).empty
+    with pytest.raises(ValueError, match="'site' is constant"):
+        model.fit(pd.DataFrame({"site": ["A"] * 30}), [0, 1, 1] * 10)
+
+
+def test_huge_numbers(model, table):
+    X, y = table
+    X = X.assign(dose=(X["dose"] - 0.6) * 1.7e308 * 2, stamp=2**62 + np.arange(600) % 50)
+    assert model.fit(X, y).score(X, y) > 0.75
+
+
+def test_a_target_in_another_order_is_pointed_out(model, table):
+    X, y = table
+    with pytest.warns(UserWarning, match="order"):
+        model.fit(X, y.set_axis(y.index[::-1]))
 
 
 def test_prices_that_nothing_can_repay_are_named(model, table):

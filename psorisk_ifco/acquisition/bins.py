@@ -51,7 +51,7 @@ def equal_width_cuts(values: Array, bins: int = PAPER_BINS) -> list[float]:
         return []
     shares = np.arange(1, bins) / bins
     edges = values[0] * (1 - shares) + values[-1] * shares
-    above = np.searchsorted(values, edges - 1e-12 * (edges - values[0])).clip(1, len(values) - 1)
+    above = np.searchsorted(values, edges - (1e-12 * edges - 1e-12 * values[0])).clip(1, len(values) - 1)
     gaps: dict[int, float] = dict(zip(above.tolist(), edges.tolist(), strict=True))
     return [round_between(values[at - 1], values[at], min(edge, values[at])) for at, edge in gaps.items()]
 
@@ -116,7 +116,7 @@ def _plain_column(found: Survey, published: bool) -> Column:
             if published
             else cuts_for(found.values, found.weights, CANDIDATE_CUTS)
         )
-        return found.column(fine)
+        return found.column(sorted(set(fine)))  # whole numbers past 2**53 can be equal as floats
     rare = 0 if published else min(5, found.weights.sum() / 50)
     return found.column((), MAX_LEVELS, rare if np.count_nonzero(found.weights < rare) > 1 else 0)
 

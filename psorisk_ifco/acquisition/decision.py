@@ -57,4 +57,6 @@ def read_losses(matrix: Any, classes: Sequence[Label]) -> Array:
             f"misclassification_costs: deciding {classes[decision]!r} when the truth is {classes[truth]!r} "
             f"costs {text_of(losses[truth, decision])}; it must be finite and not negative."
         )
+    if (losses.diagonal() == losses.max(axis=1)).all() and (losses.diagonal() > losses.min(axis=1)).any():
+        raise ValueError("In misclassification_costs, right decisions cost most. Give costs, not rewards.")
     return losses

@@ -24,7 +24,9 @@ from .learning import fit_likelihoods, has_signal, learn, learn_within
 from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description
+from ..data.aligned import check_aligned
 from ..data.footprint import footprint
+from ..data.rows import check_usable, target_name
 from ..data.table import Array, as_frame, event_position, read_target, read_weights, training_frame
 from ..score.constraints import Constraints
 from ..score.evidence import NoSignalWarning
@@ -95,9 +97,8 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the policy from a DataFrame or an array. A weight counts as that many copies of its row."
         frame, classes, labels, weights = _training_rows(X, y, sample_weight)
-        target = "target" if getattr(y, "name", None) is None else str(y.name)
         self.policy_, self.ignored_ = _fit(
-            self.get_params(deep=False), frame, target, classes, labels, weights
+            self.get_params(deep=False), frame, target_name(y), classes, labels, weights
         )
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
         self.classes_, self._names, self.footprint_ = classes, frame.columns.tolist(), footprint(frame)
@@ -150,6 +151,8 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 def _training_rows(X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array, Array]:
     "The rows that have any weight, their classes, each row's position among those, and the weights."
     frame = training_frame(X)
+    check_aligned(X, y, "y", fitting=True)
+    check_aligned(X, sample_weight, "sample_weight", fitting=True)
     classes, labels = read_target(y, len(frame))
     weights = read_weights(sample_weight, len(frame))
     if weights is not None and not (kept := weights > 0).all():
@@ -189,6 +192,7 @@ def _fit(
     columns, data, ignored = bin_table(
         frame, labels, weights, reading(given, Constraints(0, 0, {}, {}, [], [], {})), published
     )
+    check_usable(frame.columns.tolist(), ignored)
     prices = read_costs(given["feature_costs"], [binned.column.name for binned in columns], frame.columns)
     signal = has_signal(columns, data)
     plain = {"feature_costs": plain_costs(given["feature_costs"]), "misclassification_costs": losses}

@@ -7,7 +7,7 @@ __all__ = ['PlannedPolicy']
 
 # %% ../../nbs/acquisition/planned.ipynb #127e4813
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,11 @@ from .planner import STOP, terms_of
 from .policy import Answers, Case, Outcome, Policy, Step
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
-from ..data.saving import FilePath, read_model_file, write_text
+from ..data.saving import Saved
 from ..data.table import Array
 
 # %% ../../nbs/acquisition/planned.ipynb #6a09d1ee
-class PlannedPolicy(Policy):
+class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
     def __init__(self, about: Description, numbers: Numbers) -> None:
@@ -114,18 +114,9 @@ class PlannedPolicy(Policy):
         return dump_policy(self.about, self.numbers)
 
     @classmethod
-    def from_json(cls, text: str | bytes) -> "PlannedPolicy":
+    def from_json(cls, text: str | bytes) -> Self:
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
-
-    def save(self, path: FilePath) -> None:
-        "Write the policy to a JSON file, atomically."
-        write_text(path, self.to_json())
-
-    @classmethod
-    def load(cls, path: FilePath) -> "PlannedPolicy":
-        "The policy that `save` wrote."
-        return cls.from_json(read_model_file(path))
 
 
 def _summary(policy: PlannedPolicy) -> str:
