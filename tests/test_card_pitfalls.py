@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss
 
-from psorisk_ifco import PSORisk, load_dataset
+from psorisk_ifco import IFCO, PSORisk, load_dataset
 from psorisk_ifco.data.columns import UnseenValueWarning
 from psorisk_ifco.score.evidence import NoSignalWarning
 
@@ -216,7 +216,8 @@ def test_a_long_text_id_is_left_out_but_long_numeric_text_is_not():
 
 def test_the_target_is_never_its_own_predictor():
     model = PSORisk(4, random_state=0).fit(X.assign(died=y), y)
-    assert model.ignored_ == {"died": "the target"} and model.card_ == fit(X, y)
+    assert model.ignored_ == IFCO().fit(X.assign(died=y), y).ignored_ == {"died": "the target"}
+    assert model.card_ == fit(X, y)
 
 
 def test_yes_and_no_take_a_direction_and_categorical_truths_are_a_flag():

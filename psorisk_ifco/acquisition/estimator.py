@@ -10,6 +10,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -27,8 +28,15 @@ from .policy_file import MAX_CLASSES, Description
 from ..data.aligned import check_aligned
 from ..data.footprint import footprint
 from ..data.rows import check_usable, target_name
-from ..data.table import Array, as_frame, event_position, read_target, read_weights, training_frame
-from ..score.constraints import Constraints
+from psorisk_ifco.data.table import (
+    Array,
+    as_frame,
+    event_position,
+    read_target,
+    read_weights,
+    target_among,
+    training_frame,
+)
 from ..score.evidence import NoSignalWarning
 from ..score.settings import reading, recorded
 
@@ -97,9 +105,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the policy from a DataFrame or an array. A weight counts as that many copies of its row."
         frame, classes, labels, weights = _training_rows(X, y, sample_weight)
-        self.policy_, self.ignored_ = _fit(
-            self.get_params(deep=False), frame, target_name(y), classes, labels, weights
-        )
+        self.policy_, self.ignored_ = _fit(self.get_params(deep=False), frame, y, classes, labels, weights)
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
         self.classes_, self._names, self.footprint_ = classes, frame.columns.tolist(), footprint(frame)
         self.n_features_in_ = len(self._names)
@@ -183,15 +189,16 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
 
 
 def _fit(
-    given: Mapping[str, Any], frame: pd.DataFrame, target: str, classes: Array, labels: Array, weights: Array
+    given: Mapping[str, Any], frame: pd.DataFrame, y: Any, classes: Array, labels: Array, weights: Array
 ) -> tuple[PlannedPolicy, dict[str, str]]:
     budget, published = _budget(given), bool(given["published"])
     losses = read_losses(given["misclassification_costs"], classes.tolist())
     if len(classes) > 2 and given["positive"] is not None:
         raise ValueError(f"`positive` is for two classes, but the target has {len(classes)}.")
-    columns, data, ignored = bin_table(
-        frame, labels, weights, reading(given, Constraints(0, 0, {}, {}, [], [], {})), published
-    )
+    how, leaked = reading(given), target_among(frame, y)
+    how = replace(how, exclude={*how.exclude, *leaked})
+    columns, data, ignored = bin_table(frame, labels, weights, how, published)
+    ignored |= leaked
     check_usable(frame.columns.tolist(), ignored)
     prices = read_costs(given["feature_costs"], [binned.column.name for binned in columns], frame.columns)
     signal = has_signal(columns, data)
@@ -202,7 +209,7 @@ def _fit(
         tuple(classes.tolist()),
         tuple(map(tuple, losses.tolist())),
         event_position(classes, given["positive"]) if len(classes) == 2 else 0,
-        target,
+        target_name(y),
         tuple(ignored),
         exact=published,
         settings=recorded({**given, **plain}),

@@ -130,9 +130,9 @@ def check_columns(wanted: Constraints, available: list[str]) -> None:
         check_names(names, available, f"`{setting}`")
 
 
-def reading(given: Parameters, wanted: Constraints) -> Reading:
+def reading(given: Parameters, wanted: Constraints | None = None) -> Reading:
     "How to read the table. A column that a constraint names is trusted not to be an id."
-    trusted = {name for names in _mentioned(wanted).values() for name in names}
+    trusted = {name for names in _mentioned(wanted).values() for name in names} if wanted else set()
     special = _numbers_by_column(given, "special", MAX_SPECIAL)
     return Reading(
         set(_names(given["categorical"])), special, set(_names(given["exclude"])), trusted, given["positive"]
