@@ -3,7 +3,7 @@
 from configparser import ConfigParser
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 parser = ConfigParser()
 parser.read("settings.ini", encoding="utf-8")
@@ -23,7 +23,7 @@ setup(
     author=settings["author"],
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
-    packages=find_packages(include=["psorisk_ifco*"]),
+    packages=find_namespace_packages(include=["psorisk_ifco*"], exclude=["*.__pycache__"]),
     include_package_data=True,
     install_requires=settings["requirements"].split(),
     extras_require=extras,
