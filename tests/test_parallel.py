@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from psorisk_ifco import PSORisk, load_dataset
-from psorisk_ifco.data import workers
+from psorisk_ifco.data import rows, workers
 
 X, y = load_dataset("german")
 
@@ -18,16 +18,16 @@ X, y = load_dataset("german")
 @pytest.fixture
 def remote_tasks(monkeypatch):
     "Make workers start at once and be waited for, and collect the tasks that they are sent."
-    sent, start = [], workers.Workers._start
+    sent, start = [], workers.Workers.start
 
-    def start_and_wait(self, function, task):
-        start(self, function, task)
+    def start_and_wait(self, *warm_up):
+        start(self, *warm_up)
         wait(self._warming)
         submit = self._pool.submit
         self._pool.submit = lambda *args: sent.append(args) or submit(*args)
 
     monkeypatch.setattr(workers, "START_AFTER", 0)
-    monkeypatch.setattr(workers.Workers, "_start", start_and_wait)
+    monkeypatch.setattr(workers.Workers, "start", start_and_wait)
     return sent
 
 
@@ -47,9 +47,16 @@ def test_the_card_is_the_same_for_any_number_of_jobs(model, table, remote_tasks)
     assert len(remote_tasks) > 5
 
 
+def test_a_large_table_starts_its_workers_while_it_is_read(remote_tasks, monkeypatch):
+    monkeypatch.setattr(workers, "START_AFTER", 60)
+    monkeypatch.setattr(rows, "_LARGE", X.size)
+    assert PSORisk(n_jobs=2, random_state=0).fit(X, y).card_ == PSORisk(random_state=0).fit(X, y).card_
+    assert remote_tasks
+
+
 def test_a_quick_fit_starts_no_process(monkeypatch):
     monkeypatch.setattr(workers, "START_AFTER", 60)
-    monkeypatch.delattr(workers.Workers, "_start")
+    monkeypatch.delattr(workers.Workers, "start")
     assert len(PSORisk(n_jobs=2).fit(X, y).card_) == 5
 
 

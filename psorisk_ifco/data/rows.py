@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .aligned import check_aligned
+from .cuts import round_between
 from .footprint import Footprint, footprint
 from .survey import Survey, survey_table
 from psorisk_ifco.data.table import (
@@ -27,7 +28,7 @@ from psorisk_ifco.data.table import (
     training_frame,
 )
 from .values import Labels, Values
-from .workers import Workers
+from .workers import Workers, job_count
 
 # %% ../../nbs/data/rows.ipynb #4b6b80bd
 def on_grid(weights: Array) -> Array:
@@ -97,6 +98,13 @@ def check_usable(names: Collection[str], ignored: Mapping[str, str]) -> None:
         raise ValueError(f"No column can be used: {reasons}.")
 
 
+_LARGE = 4_000_000  # cells
+
+
+def _load_libraries() -> None:
+    round_between(0.0, 1.0, 1.0)  # the first call of any kernel sets numba up
+
+
 def _count_span(block: Block, task: tuple[Callable[..., Any], int, int, tuple[Any, ...]]) -> Any:
     count, start, stop, args = task
     return count(block, start, stop, *args)
@@ -106,7 +114,7 @@ class MemoryRows:
     "`Rows` from a table in memory."
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, reading: Reading, n_jobs: Any = None) -> None:
-        self._frame, self._reading, self._n_jobs = training_frame(X), reading, n_jobs
+        self._frame, self._reading = training_frame(X), reading
         self.names = self._frame.columns.tolist()
         self.target = target_name(y)
         self.classes, labels = read_target(y, len(self._frame))
@@ -124,10 +132,14 @@ class MemoryRows:
         self.footprint = footprint(self._frame)
         self.ignored = target_among(self._frame, y)
         self._values: dict[str, Values] = {}
-        self._workers = Workers(None, n_jobs)
+        self._workers = Workers(None, job_count(n_jobs))
 
     def surveys(self) -> Iterator[Survey]:
         how = self._reading
+        if (
+            self._workers.jobs > 1 and self._frame.size >= _LARGE
+        ):  # they come up while the table is being read
+            self._workers.start(_load_libraries)
         for found, values in survey_table(
             self._frame, self._weights, self.ignored, how.categorical, how.special, how.exclude, how.trusted
         ):
@@ -140,7 +152,7 @@ class MemoryRows:
 
     def load(self, build: Builder) -> None:
         weights = np.ones(len(self._is_event)) if self._weights is None else self._weights
-        self._workers = Workers(build(self._values, weights, weights * self._is_event), self._n_jobs)
+        self._workers.data = build(self._values, weights, weights * self._is_event)
         self._values = {}
 
     def total(self, count: Callable[..., Any], *args: Any, merge: Callable[[Any, Any], Any] = add) -> Any:

@@ -60,6 +60,7 @@ class Workers:
         self._seconds = 0.0
         self._warming: list[Future[Any]] = []
         self._shared: Any = None
+        self._pool: Any = None
 
     def __enter__(self) -> Self:
         return self
@@ -69,12 +70,14 @@ class Workers:
 
     def close(self) -> None:
         "Stop the processes and delete their copy of the data."
-        self._cleanup.close()
+        with self._cleanup:
+            if self._pool is not None:
+                self._pool.shutdown(kill_workers=True)
 
     @property
     def worthwhile(self) -> bool:
         "Whether there has been enough work to be worth sharing."
-        return self._seconds >= START_AFTER
+        return bool(self._warming) or self._seconds >= START_AFTER
 
     def alone(self, function: Callable[[Any, Any], _Item], task: Any) -> _Item:
         "Run one task in this process."
@@ -104,30 +107,35 @@ class Workers:
         running: dict[int, Future[Any]] = {}
         while waiting:
             if self.jobs > 1 and self.worthwhile and not self._warming:
-                self._start(function, waiting[0][1])
+                self.start(_run, self._path(), function, waiting[0][1])
             ready = sum(future.done() for future in self._warming)
             queued = 2 if len(waiting) > 3 * self.jobs else 1  # a spare task each, except near the end
             while len(running) < ready * queued and len(waiting) > 1:
                 position, task = waiting.popleft()
-                running[position] = self._pool.submit(_run, self._shared, function, task)
+                running[position] = self._pool.submit(_run, self._path(), function, task)
             position, task = waiting.popleft()
             yield position, self.alone(function, task)
             for position in [position for position, future in running.items() if future.done()]:
                 yield position, running.pop(position).result()
         yield from ((position, future.result()) for position, future in running.items())
 
-    def _start(self, function: Callable[[Any, Any], Any], task: Any) -> None:
+    def _path(self) -> str:
+        "Where the workers find the data."
+        if self._shared is None:
+            self._shared = str(Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "data"))
+            joblib.dump(self.data, self._shared)
+        return self._shared
+
+    def start(self, warm_up: Callable[..., Any], *args: Any) -> None:
+        "Start the processes now. Each is ready once it has run `warm_up(*args)`, which loads its libraries."
         from loky import ProcessPoolExecutor
 
-        self._shared = str(Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "data"))
-        joblib.dump(self.data, self._shared)
         self._pool = ProcessPoolExecutor(
             self.jobs - 1,
             timeout=300,  # ends the workers even if this process is killed outright
             initializer=signal.signal,
             initargs=(signal.SIGINT, signal.SIG_IGN),  # Ctrl-C is for this process to handle
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            # loky would take the mapped data for a leak, and restart the worker.
+            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         )
-        self._cleanup.callback(self._pool.shutdown, kill_workers=True)
-        # A trial task loads each worker's libraries and kernels.
-        self._warming = [self._pool.submit(_run, self._shared, function, task) for _ in range(self.jobs - 1)]
+        self._warming = [self._pool.submit(warm_up, *args) for _ in range(self.jobs - 1)]
