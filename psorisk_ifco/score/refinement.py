@@ -93,12 +93,13 @@ class Refiner:
         )
         fresh: list[Move] = []
         overlapping: list[Move] = []
-        dropped, added = {-2}, {-2}
+        dropped: set[int] = set()
+        added: set[int] = set()
         for drop, add in ranked.tolist():
             column = columns.item(add) if add >= 0 else -1
-            if drop not in dropped and column not in added and len(fresh) < _MOVES - 1:
+            if (drop < 0 or drop not in dropped) and column not in added and len(fresh) < _MOVES - 1:
                 fresh.append((drop, add))
-                dropped.add(drop if drop >= 0 else -2)
+                dropped.add(drop)
                 added.add(column)
             elif len(overlapping) < _MOVES:
                 overlapping.append((drop, add))

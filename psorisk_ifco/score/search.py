@@ -17,7 +17,7 @@ from ..data.rows import Rows
 from ..data.table import Array
 from ..data.workers import progress
 from .candidates import Candidates, find_candidates, search_column
-from .card import Condition, Count
+from .card import Condition, Count, counts_of
 from .constraints import Constraints, column_rules
 from .evidence import SIGNIFICANT, chance, log_likelihood, shrunken_curve, split_gains
 from .lines import write_lines
@@ -100,7 +100,7 @@ def _written(space: Space, chosen: list[int], points: Array, cells: Cells, histo
     shift = (sum(line.points for line in conditions) - points.sum()) // 2
     scores, groups = np.unique(cell_scores(cells, points) + shift, return_inverse=True)
     n, events = np.bincount(groups, cells.n), np.bincount(groups, cells.events)
-    counts = list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
+    counts = counts_of(scores, n, events, per_unit=False)
     has_signal = space.chance < SIGNIFICANT and bool(chosen)
     curve = shrunken_curve(scores, n, events, points, has_signal)
     return Found(columns, conditions, curve, counts, history, has_signal)
