@@ -17,7 +17,7 @@ AWKWARD = '</script><script>document.title="x"</script> *a* _b_ [c](d) | `e` $f$
 def random_column(rng, name):
     kind, has_missing = rng.choice(["number", "flag", "category"]), bool(rng.random() < 0.4)
     if kind == "flag":
-        return Column(name, "flag", has_missing=has_missing, commonest=int(rng.integers(2)))
+        return Column(name, "flag", has_missing=has_missing, stand_in=int(rng.integers(2)))
     if kind == "category":
         levels = tuple(rng.choice(LEVELS, rng.choice([2, 3, 4, 10]), replace=False).tolist())
         return Column(
@@ -26,7 +26,7 @@ def random_column(rng, name):
     cuts = tuple(sorted(rng.choice(CUTS, rng.integers(1, 4), replace=False).tolist()))
     strict, special = tuple((rng.random(len(cuts)) < 0.4).tolist()), (-999.0,) * int(rng.random() < 0.3)
     return Column(
-        name, "number", cuts, strict, special, has_missing=has_missing, commonest=int(rng.integers(2))
+        name, "number", cuts, strict, special, has_missing=has_missing, stand_in=int(rng.integers(2))
     )
 
 
@@ -88,7 +88,7 @@ PER_UNIT_CASES = pd.DataFrame(
     {"dose": [0.1, None, -999, 4000, 2], "weight": [3, 0, None, -7.25, 9000], "smoker": [1, 0, 1, None, 0]}
 )
 AWKWARD_CARD = ScoreCard(
-    (Column(AWKWARD[:40], "category", levels=(AWKWARD, "plain"), commonest=1),),
+    (Column(AWKWARD[:40], "category", levels=(AWKWARD, "plain"), stand_in=1),),
     (Condition(AWKWARD[:40], 2, (0,)),),
     -1.0,
     1.0,

@@ -6,7 +6,7 @@
 __all__ = ['CANDIDATE_CUTS', 'MIN_BANDS', 'TELLING_BANDS', 'MAX_BANDS', 'LEAST_GAIN', 'MAX_LEVELS', 'PAPER_BINS', 'Examples',
            'class_counts', 'equal_width_cuts', 'choose_cuts', 'Binned', 'bin_table']
 
-# %% ../../nbs/acquisition/bins.ipynb #d63b0132
+# %% ../../nbs/acquisition/bins.ipynb #bf96e816
 import math
 from dataclasses import replace
 from typing import NamedTuple
@@ -18,8 +18,7 @@ from .policy import SKIP
 from ..data.columns import Column
 from ..data.compiled import kernel
 from ..data.cuts import cuts_for, round_between
-from ..data.rows import Reading
-from ..data.survey import Survey, survey_table
+from ..data.survey import Reading, Survey, survey_table
 from ..data.table import Array
 from ..data.values import Values
 
@@ -100,7 +99,7 @@ def choose_cuts(counts: Array) -> tuple[Array, int]:
         _add_best_cut(running, sizes, is_edge, 0.03 * sizes[-1], True)
     return is_edge.nonzero()[0][1:-1], found
 
-# %% ../../nbs/acquisition/bins.ipynb #1f16912d
+# %% ../../nbs/acquisition/bins.ipynb #2d4a600e
 class Binned(NamedTuple):
     "One training column."
 
@@ -117,8 +116,7 @@ def _plain_column(found: Survey, published: bool) -> Column:
             else cuts_for(found.values, found.weights, CANDIDATE_CUTS)
         )
         return found.column(sorted(set(fine)))  # whole numbers past 2**53 can be equal as floats
-    rare = 0 if published else min(5, found.weights.sum() / 50)
-    return found.column((), MAX_LEVELS, rare if np.count_nonzero(found.weights < rare) > 1 else 0)
+    return found.column((), MAX_LEVELS)
 
 
 def _bin(
@@ -145,7 +143,7 @@ def bin_table(
     n_classes, unequal = int(labels.max()) + 1, None if (weights == 1).all() else weights
     columns: list[Binned] = []
     ignored: dict[str, str] = {}
-    for found, values in survey_table(frame, unequal, ignored, how.categorical, how.special, how.exclude):
+    for found, values in survey_table(frame, unequal, ignored, how):
         binned, rows.codes[len(columns)] = _bin(found, values, rows, n_classes, published)
         if np.count_nonzero(binned.counts.any(axis=1)) > 1:
             columns.append(binned)

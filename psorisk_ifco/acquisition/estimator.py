@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/acquisition/estimator.ipynb #ee7a1dae
+# %% ../../nbs/acquisition/estimator.ipynb #04585cb7
 import math
 import numbers
 import warnings
@@ -26,17 +26,11 @@ from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description
 from ..data.aligned import check_aligned
+from ..data.events import event_position
 from ..data.footprint import footprint
 from ..data.rows import check_usable, target_name
-from psorisk_ifco.data.table import (
-    Array,
-    as_frame,
-    event_position,
-    read_target,
-    read_weights,
-    target_among,
-    training_frame,
-)
+from ..data.table import Array, as_frame, read_target, target_among, training_frame
+from ..data.weights import read_weights
 from ..score.evidence import NoSignalWarning
 from ..score.settings import reading, recorded
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'partial_dependence', 'plot_partial_dependence']
 
-# %% ../../nbs/assess/dependence.ipynb #6b540ea1
+# %% ../../nbs/assess/dependence.ipynb #980ade62
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,8 +27,9 @@ from .resampling import bootstrap, fit_whole, quietly
 from .sample import read_sample
 from .style import BLUE, GREY, axes, finish, plain
 from ..data.survey import survey
-from ..data.table import Array, as_frame, check_names, read_weights, training_frame
+from ..data.table import Array, as_frame, check_names, training_frame
 from ..data.values import text_of
+from ..data.weights import read_weights
 
 GRID_POINTS = 25
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCORE', 'psi', 'drift']
 
-# %% ../../nbs/assess/drift.ipynb #43b86a3f
+# %% ../../nbs/assess/drift.ipynb #12d664af
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from .models import beliefs, card_of, classes_of, names_of
 from ..data.columns import Column
 from ..data.cuts import cuts_for
 from ..data.survey import survey, unusable
-from ..data.table import Array, as_frame, read_weights, training_frame
+from ..data.table import Array, as_frame, training_frame
+from ..data.weights import read_weights
 
 SCORE = "(score)"
 

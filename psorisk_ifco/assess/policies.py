@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['importance', 'columns_used', 'sparsity_stability', 'plot_sparsity', 'cost_curve', 'plot_cost_curve']
 
-# %% ../../nbs/assess/policies.ipynb #0ca817e2
+# %% ../../nbs/assess/policies.ipynb #a7a53ee7
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -21,7 +21,8 @@ from .resampling import bootstrap, fit_whole, hold_out, need_recipe
 from .sample import read_sample
 from .statistics import Z, summary_row
 from .style import BLUE, PALETTE, axes, finish, legend_beside, plain
-from ..data.table import Array, as_frame, read_weights
+from ..data.table import Array, as_frame
+from ..data.weights import read_weights
 
 # %% ../../nbs/assess/policies.ipynb #7cafde2f
 def importance(model: Any, X: Any, sample_weight: Any = None) -> pd.DataFrame:

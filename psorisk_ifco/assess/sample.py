@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDS', 'Sample', 'read_sample', 'held_out_weights', 'bootstrap_weights']
 
-# %% ../../nbs/assess/sample.ipynb #e3a95231
+# %% ../../nbs/assess/sample.ipynb #4ba4161e
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,8 @@ import pandas as pd
 
 from ..data.aligned import check_aligned
 from ..data.footprint import row_hashes
-from ..data.table import Array, as_frame, check_names, read_target, read_weights, training_frame
+from ..data.table import Array, as_frame, check_names, read_target, training_frame
+from ..data.weights import read_weights
 
 FOLDS = 5
 

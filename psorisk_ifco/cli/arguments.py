@@ -49,7 +49,7 @@ _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUM
 _FILE = "a CSV, TSV, Excel or Parquet file, or dataset:NAME for a named table such as dataset:german"
 _MODEL = "a saved card or policy"
 
-# %% ../../nbs/cli/arguments.ipynb #2602d295
+# %% ../../nbs/cli/arguments.ipynb #8314b69a
 def _add_reading(command: Parser) -> None:
     add = command.add_argument_group("reading files (rarely needed)").add_argument
     add("--sheet", metavar="NAME", help="a workbook's sheet")
@@ -61,7 +61,9 @@ def _add_reading(command: Parser) -> None:
 def _add_resampling(command: Parser) -> None:
     add = command.add_argument
     add("--weights", metavar="COLUMN", help="how many cases each row stands for")
+    add("--sampling-weights", action="store_true", help="the weights are no counts, even if they are whole")
     add("--groups", metavar="COLUMN", help="marks the rows of one case, which are held out together")
+    add("--no-groups", dest="groups", action="store_const", const=False, help="even if an id column repeats")
     add("--resamples", type=_count, metavar="N", help="repeats of the search for the held-out figures")
     add("--jobs", type=int, metavar="N", help="processes to use; -1 for all cores")
     add("--seed", type=_count, default=0, metavar="N", help="the random seed (default 0)")
@@ -81,6 +83,10 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--target", metavar="COLUMN", help="the outcome")
     add("--positive", metavar="VALUE", help="the outcome whose risk is given")
     add("-o", "--output", metavar="JSON", help=f"save the {model}")
+    blanks = "neutral: being missing is never a predictor (default: it may be, where enough rows are)"
+    add("--blanks", choices=["answer", "neutral"], default="answer", help=blanks)
+    weighted = "balanced, or CLASS=N: the search cares more for a class; risks stay as they are"
+    add("--class-weight", action="append", default=[], metavar="WEIGHT", help=weighted)
     add("--paper", action="store_true", help="run the algorithm as published")
     _add_resampling(command)
     columns = command.add_argument_group(

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['check_aligned']
 
-# %% ../../nbs/data/aligned.ipynb #c87cc713
-import warnings
+# %% ../../nbs/data/aligned.ipynb #da2e7621
 from typing import Any
 
 import pandas as pd
 
-# %% ../../nbs/data/aligned.ipynb #f680a810
+from .notices import warn
+
+# %% ../../nbs/data/aligned.ipynb #acd7971c
 def check_aligned(frame: Any, values: Any, what: str, fitting: bool = False) -> None:
     "Raise an error, or warn when `fitting`, if `values` has the row labels of `frame` in another order."
     if not (isinstance(frame, pd.DataFrame) and isinstance(values, pd.Series | pd.DataFrame)):
@@ -26,4 +27,4 @@ def check_aligned(frame: Any, values: Any, what: str, fitting: bool = False) -> 
         )
         if not fitting:
             raise ValueError(message)
-        warnings.warn(f"{message} They were matched by position.", stacklevel=4)
+        warn(f"{message} They were matched by position.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/data/cluster.ipynb #a016ad5e
+# %% ../../nbs/data/cluster.ipynb #5df68c61
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
@@ -15,48 +15,49 @@ import dask
 import numpy as np
 import pandas as pd
 
+from .events import event_position
 from .footprint import Footprint
 from .merging import PartialSurvey, merge_surveys, partial_survey
-from .rows import Block, Builder, Reading, check_usable, on_grid, target_name
-from .survey import Survey, check_reading, unusable
-from psorisk_ifco.data.table import (
-    Array,
-    as_frame,
-    check_width,
-    checked_weights,
-    event_position,
-    is_partitioned,
-    read_target,
-    weight_unit,
-)
+from .rows import Block, Builder, check_usable, on_grid, target_name
+from .survey import Reading, Survey, unusable
+from .table import Array, as_frame, check_width, is_partitioned, read_target
 from .values import compact
+from .weights import class_sums, evidence, read_weights
 
-# %% ../../nbs/data/cluster.ipynb #ab8e775d
+# %% ../../nbs/data/cluster.ipynb #f60dd7e5
 class _Partition(NamedTuple):
     frame: pd.DataFrame
     weights: Array
     events: Array
 
 
-def _target_sums(y: pd.Series, sample_weight: Any) -> tuple[pd.Series, int]:
-    "A partition's weight in each class, and its number of rows with any weight."
-    classes, labels = read_target(y, len(y))
-    weights = np.ones(len(y)) if sample_weight is None else checked_weights(sample_weight, len(y))
-    return pd.Series(np.bincount(labels, weights, len(classes)), classes), int(np.count_nonzero(weights))
+def _read(y: pd.Series, sample_weight: Any) -> tuple[Array, Array, Array]:
+    "A partition's classes, each row's position among them, and its weight."
+    weights = read_weights(sample_weight, len(y))
+    return *read_target(y, len(y)), np.ones(len(y)) if weights is None else weights
 
 
-def _partition(frame: pd.DataFrame, y: pd.Series, sample_weight: Any, unit: float, event: Any) -> _Partition:
-    classes, labels = read_target(y, len(frame))
-    weights = np.ones(len(y)) if sample_weight is None else on_grid(np.asarray(sample_weight, float) / unit)
-    events, kept = weights * (classes == event)[labels], weights > 0
-    return _Partition(as_frame(frame if kept.all() else frame[kept]), weights[kept], events[kept])
+def _target_sums(y: pd.Series, sample_weight: Any) -> tuple[pd.DataFrame, int]:
+    "A partition's `class_sums`, and its number of rows with any weight."
+    classes, labels, weights = _read(y, sample_weight)
+    return pd.DataFrame(class_sums(weights, labels, len(classes)), classes), int(np.count_nonzero(weights))
 
 
-def _survey(part: _Partition, names: list[str], how: Reading) -> list[PartialSurvey]:
-    weights = None if (part.weights == 1).all() else part.weights
-    special = how.special or {}
+def _partition(frame: pd.DataFrame, y: pd.Series, sample_weight: Any, whole: "_Opaque") -> _Partition:
+    (worth, event, event_label), (classes, labels, weights) = whole.items, _read(y, sample_weight)
+    is_event = (classes == event_label)[labels]
+    weights = on_grid(worth.cases(weights, np.where(is_event, event, 1 - event)))
+    kept = weights > 0
+    return _Partition(
+        as_frame(frame if kept.all() else frame[kept]), weights[kept], (weights * is_event)[kept]
+    )
+
+
+def _survey(part: _Partition, names: list[str], given: "_Opaque") -> list[PartialSurvey]:
+    how, worth = given.items
+    weights = None if (part.weights == 1).all() else worth.witnesses(part.weights)
     return [
-        partial_survey(part.frame[name], weights, name in how.categorical, special.get(name, ()))
+        partial_survey(part.frame[name], weights, name in how.categorical, how.special.get(name, ()))
         for name in names
     ]
 
@@ -90,7 +91,7 @@ def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> list[PartialSurvey]:
     return list(map(merge_surveys, first, second))
 
-# %% ../../nbs/data/cluster.ipynb #75d0a561
+# %% ../../nbs/data/cluster.ipynb #5f980b9b
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
@@ -102,7 +103,7 @@ class ClusterRows:
                 )
         self.names = as_frame(pd.DataFrame(columns=X.columns)).columns.tolist()
         check_width(len(self.names))
-        check_reading(self.names, reading.categorical, reading.special or {}, reading.exclude)
+        reading.check(self.names)
         self.target, self._reading = target_name(y), reading
         # Dask's optimiser may fuse the partitions of X and y differently, which would misalign them.
         weights = (
@@ -112,18 +113,21 @@ class ClusterRows:
         )
         targets = list(zip(y.to_delayed(optimize_graph=False), weights, strict=True))
         sums, sizes = zip(*dask.compute(*(_task(_target_sums, *pair) for pair in targets)), strict=True)
-        unit = weight_unit(sum(part.sum() for part in sums), sum(sizes))
-        by_class = pd.concat([part for part in sums if len(part)]).groupby(level=0).sum()
-        self.classes = np.asarray(by_class.index[by_class > 0])
-        self.event = event_position(self.classes, reading.positive)
-        self.weight = float(by_class.sum() / unit)
+        by_class = pd.concat(sums).groupby(level=0).sum()
+        by_class = by_class[by_class[0] > 0]
+        self.classes, self.evidence = (
+            np.asarray(by_class.index),
+            evidence(by_class.to_numpy(), reading.sampling_weights),
+        )
+        self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
+        self.weight = float(by_class[0] @ self.evidence.scales)
         self.footprint = Footprint((), sum(sizes), frozenset())
         self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
         if self.target in self.names:
             self.ignored[self.target] = "the target"
-        event = self.classes[self.event]
+        whole = _Opaque(self.evidence, self.event, self.classes[self.event])
         self._parts = [
-            _task(_partition, frame, *pair, unit, event)
+            _task(_partition, frame, *pair, whole)
             for frame, pair, size in zip(X.to_delayed(optimize_graph=False), targets, sizes, strict=True)
             if size
         ]
@@ -135,9 +139,11 @@ class ClusterRows:
     def surveys(self) -> Iterator[Survey]:
         how = self._reading
         for merged in _merged(
-            _merge_tables, [_task(_survey, part, self._usable(), how) for part in self._parts]
+            _merge_tables,
+            [_task(_survey, part, self._usable(), _Opaque(how, self.evidence)) for part in self._parts],
         ):
             found = merged.settled()
+            found.neutral_blanks = how.neutral_blanks
             trusted = found.name in how.trusted or found.name in how.categorical
             if reason := unusable(found, trusted, len(self.names) == 1):
                 self.ignored[found.name] = reason

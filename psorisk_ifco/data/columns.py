@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Column', 'quoted', 'UnseenValueWarning', 'count_unseen', 'warn_unseen']
 
-# %% ../../nbs/data/columns.ipynb #a34b4d63
+# %% ../../nbs/data/columns.ipynb #9cf8b90e
 import math
-import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +15,14 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from .notices import warn
 from .table import Array
 from .values import Labels, Values, compact, labels_of, number_of, numbers_of, text_of
 
 MAX_CODES = 250  # so that a code fits in a byte
 _BLOCK_ROWS = 1 << 15  # rows compared with all cut-offs at once: the result stays in the cache
 
-# %% ../../nbs/data/columns.ipynb #6a104ca3
+# %% ../../nbs/data/columns.ipynb #d3bb133d
 @dataclass(frozen=True)
 class Column:
     "How one column's values map to codes."
@@ -35,8 +35,10 @@ class Column:
     levels: tuple[str, ...] = ()
     ordered: bool = False
     has_other: bool = False  # unlisted labels share a code of their own
-    has_missing: bool = False  # blanks were seen in training, so their code has a meaning
-    commonest: int = 0  # the code that stands in for a value that training never showed
+    has_missing: bool = False  # a blank is an answer; otherwise it is unknown
+    stand_in: int = 0  # the code that is assumed for an unknown value
+    pooled: bool = False  # the other labels are those too rare to name, so one that joins them is assumed
+    unit: str = ""  # that its training values carried, such as "%" or "kg"
 
     def __post_init__(self) -> None:
         _check(self)
@@ -70,11 +72,16 @@ class Column:
             return self.missing_code
         return int(_codes(self, Labels(np.zeros(1, int), [text_of(value)]))[0])
 
+    def is_assumed(self, codes: Array) -> Array:
+        "Which of `codes` are not answers that the model knows: unknown blanks, and new or pooled labels."
+        is_unknown = codes >= self.missing_code + self.has_missing
+        return is_unknown | (codes == len(self.levels)) if self.pooled else is_unknown
+
     def describe(self, codes: Collection[int]) -> str:
         "A plain line that holds for just these codes."
         return _describe(self, sorted(codes))
 
-# %% ../../nbs/data/columns.ipynb #1dad048d
+# %% ../../nbs/data/columns.ipynb #ab957789
 def _check(column: Column) -> None:
     edges: Any = list(zip(column.cuts, column.strict, strict=True)) if column.strict else column.cuts
     if sorted(set(edges)) != list(edges) or not all(map(math.isfinite, column.cuts)):
@@ -83,8 +90,8 @@ def _check(column: Column) -> None:
         raise ValueError(f"Column {column.name!r} lists a category twice.")
     if column.missing_code > MAX_CODES:
         raise ValueError(f"Column {column.name!r} has more than {MAX_CODES} bands or categories, the limit.")
-    if not 0 <= column.commonest <= column.missing_code:
-        raise ValueError(f"Column {column.name!r} has no band number {column.commonest}.")
+    if not 0 <= column.stand_in <= column.missing_code:
+        raise ValueError(f"Column {column.name!r} has no band number {column.stand_in}.")
 
 # %% ../../nbs/data/columns.ipynb #258c0db9
 def _band_codes(column: Column, numbers: Array) -> Array:
@@ -203,18 +210,18 @@ def _describe_number(column: Column, codes: list[int]) -> str:
         text += f"{', or' if bands else column.name} is {_either(joined)}"
     return text
 
-# %% ../../nbs/data/columns.ipynb #06b827a0
+# %% ../../nbs/data/columns.ipynb #9d103ce9
 class UnseenValueWarning(UserWarning):
     "Some rows held a blank or a category that the model was not fitted on."
 
 
 def count_unseen(column: Column, codes: Array) -> int:
     "How many of `codes` training never showed."
-    return int(np.count_nonzero(codes >= column.missing_code + column.has_missing))
+    return int(np.count_nonzero(column.is_assumed(codes)))
 
 
 def warn_unseen(counts: Mapping[str, int], treated_as: str = "scored as the commonest band") -> None:
     "Warn once, naming each column with unseen values and how many it had."
     if found := [f"{name!r} ({count:,} row{'s' * (count > 1)})" for name, count in counts.items() if count]:
         message = f"Blanks or values not seen in training were {treated_as} in {_either(found, 'and')}."
-        warnings.warn(message, UnseenValueWarning, stacklevel=4)
+        warn(message, UnseenValueWarning)

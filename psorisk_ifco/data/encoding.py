@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_DATASETS', 'equal_width_cuts', 'OneHotBins', 'load_encoded']
 
-# %% ../../nbs/data/encoding.ipynb #f1de4531
+# %% ../../nbs/data/encoding.ipynb #7e6a48a9
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .columns import Column, count_unseen, warn_unseen
 from .datasets import load_dataset
-from .survey import Survey, survey, survey_table
+from .survey import Reading, Survey, survey, survey_table
 from .table import Array, as_frame, check_names, training_frame
 
 # %% ../../nbs/data/encoding.ipynb #fe139e41
@@ -35,7 +35,7 @@ def equal_width_cuts(values: Array, n_bins: int) -> list[float]:
         cuts.add(cut)
     return sorted(cuts)
 
-# %% ../../nbs/data/encoding.ipynb #255242b0
+# %% ../../nbs/data/encoding.ipynb #46895b70
 def _indicated_codes(column: Column) -> list[int]:
     first = int(column.kind != "number" and column.missing_code == 2)
     return list(range(first, column.missing_code + column.has_missing))
@@ -65,7 +65,7 @@ class OneHotBins(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         check_names(binned, frame.columns, "`binned`")
         self.feature_names_in_, self.n_features_in_ = frame.columns.to_numpy(object), frame.shape[1]
         self.ignored_: dict[str, str] = {}
-        surveys = survey_table(frame, None, self.ignored_, trusted=binned)
+        surveys = survey_table(frame, None, self.ignored_, Reading(trusted=binned))
         self.columns_ = [self._column(found, frame[found.name]) for found, _ in surveys]
         return self
 

@@ -6,7 +6,7 @@
 __all__ = ['FORMAT_VERSION', 'MAX_MODEL_BYTES', 'FilePath', 'replacing', 'write_text', 'ModelFileError', 'checksum', 'dump_model',
            'open_model', 'parse_model', 'read_model_file', 'Saved']
 
-# %% ../../nbs/data/saving.ipynb #6ff89a06
+# %% ../../nbs/data/saving.ipynb #fa11457c
 import hashlib
 import json
 import os
@@ -18,7 +18,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, cast
 
-FORMAT_VERSION = 1
+from .migrations import STEPS
+
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 200_000_000
 
 FilePath = str | os.PathLike[str]
@@ -46,7 +48,7 @@ def write_text(path: FilePath, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
-# %% ../../nbs/data/saving.ipynb #6e3a1af5
+# %% ../../nbs/data/saving.ipynb #21e65d0e
 class ModelFileError(ValueError):
     "A model file cannot be loaded."
 
@@ -72,7 +74,7 @@ def dump_model(kind: str, model: Any, indent: int | None = 1) -> str:
 
 
 def open_model(text: str | bytes) -> tuple[str, Any]:
-    "The kind of model that `text` holds, and its content, once the version and checksum are checked."
+    "The kind of model that `text` holds, and its content in today's format, once the checksum is checked."
     if len(text) > MAX_MODEL_BYTES:
         raise ModelFileError(f"The model file is larger than the limit of {MAX_MODEL_BYTES // 10**6} MB.")
     try:
@@ -81,14 +83,24 @@ def open_model(text: str | bytes) -> tuple[str, Any]:
         raise ModelFileError(f"The model file is cut short or is not JSON: {error}.") from None
     if not isinstance(document, dict) or not str(document.get("format")).startswith("psorisk_ifco."):
         raise ModelFileError("This is not a psorisk_ifco model file.")
-    if (version := document.get("version")) != FORMAT_VERSION:
+    if (version := document.get("version")) not in range(1, FORMAT_VERSION + 1):
         raise ModelFileError(
-            f"The model file has format version {version!r}, but this release reads {FORMAT_VERSION}. "
+            f"The model file has format version {version!r}, but this release reads up to {FORMAT_VERSION}. "
             "If a newer release saved it, upgrade psorisk_ifco."
         )
     if document.get("checksum") != checksum(document.get("model")):
         raise ModelFileError("The model file was edited or damaged after saving: its checksum is wrong.")
-    return document["format"].removeprefix("psorisk_ifco."), document.get("model")
+    kind = document["format"].removeprefix("psorisk_ifco.")
+    return kind, _migrated(kind, document.get("model"), int(document["version"]))
+
+
+def _migrated(kind: str, content: Any, version: int) -> Any:
+    try:
+        for older in range(version, FORMAT_VERSION):
+            content = STEPS[older][kind](content)
+    except (KeyError, TypeError, AttributeError, ValueError):
+        raise ModelFileError(f"The model file is not a valid {kind} of format version {version}.") from None
+    return content
 
 
 def parse_model(text: str | bytes, kind: str, cls: type[_Model]) -> _Model:

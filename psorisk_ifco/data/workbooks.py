@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['read_workbook']
 
-# %% ../../nbs/data/workbooks.ipynb #4f3c4eb7
+# %% ../../nbs/data/workbooks.ipynb #687fe1f8
 import io
 import re
-import warnings
 import zipfile
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .cells import ReadingWarning
 from .layout import MAX_SHEET_CELLS, TOP_ROWS, check_bytes, check_size, header_position
+from .notices import ReadingWarning, warn
 
-# %% ../../nbs/data/workbooks.ipynb #631caf7c
+# %% ../../nbs/data/workbooks.ipynb #2582a165
 def _check_packed_workbook(data: bytes) -> None:
     "A small workbook can unpack to more than memory holds, so its stated sizes are checked first."
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -40,7 +39,7 @@ def _chosen_sheet(book: Any, name: str | None) -> Any:
     if tables := [sheet for sheet in others if sheet.height > 1 and sheet.width > 1]:
         if twins := [sheet.name for sheet in tables if sheet.width == largest.width]:
             raise ValueError(f"The table could be on sheet {largest.name!r} or {twins[0]!r}. Name the sheet.")
-        warnings.warn(f"Of several sheets, {largest.name!r} was read.", ReadingWarning, stacklevel=2)
+        warn(f"Of several sheets, {largest.name!r} was read.", ReadingWarning)
     return largest
 
 # %% ../../nbs/data/workbooks.ipynb #c5066522

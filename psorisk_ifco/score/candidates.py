@@ -26,7 +26,7 @@ MAX_CUTOFFS = 50  # of the user's own, for one column
 MAX_SPECIAL = 10
 MAX_SET = 5  # categories in one line
 
-# %% ../../nbs/score/candidates.ipynb #c019a364
+# %% ../../nbs/score/candidates.ipynb #b5d67780
 def fewest_rows(weight: float) -> float:
     "The least weight that a line may cover, in a table of this total `weight`."
     return min(max(10.0, 0.002 * weight), weight / 4)
@@ -41,7 +41,7 @@ def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:
         return found.column(cuts_for(found.values, found.weights, most) if own is None else own)
     if name in wanted.cutoffs:
         raise ValueError(f"{name!r} has cut-offs, but it holds categories, not numbers.")
-    column = found.column(max_levels=MAX_LEVELS, min_weight=0 if found.ordered else fewest_rows(weight) / 2)
+    column = found.column(max_levels=MAX_LEVELS)
     if wanted.directions.get(name) and [level.lower() for level in column.levels] in (
         ["no", "yes"],
         ["n", "y"],

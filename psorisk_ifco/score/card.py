@@ -49,7 +49,7 @@ class Count(NamedTuple):
     n: float
     events: float
 
-# %% ../../nbs/score/card.ipynb #c1b6da2a
+# %% ../../nbs/score/card.ipynb #a128b072
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
@@ -102,6 +102,12 @@ class ScoreCard(Saved):
         return {column.name: _code_points(self, column) for column in self.columns}
 
     @cached_property
+    def direction(self) -> int:
+        "+1 if more points mean more risk, and -1 if they mean less."
+        trend = np.cov(np.transpose(self.risks))[0, 1] if len(self.risks) > 1 else self.slope
+        return -1 if trend < -1e-12 else 1
+
+    @cached_property
     def unit_lines(self) -> dict[str, Condition]:
         "The per-unit condition of each column that has one."
         return {line.column: line for line in self.conditions if line.codes is None}
@@ -126,6 +132,13 @@ class ScoreCard(Saved):
     def risk(self, X: Any) -> Array:
         "Each row's probability of the event."
         return _lazily(self, self.risk, X, float) if is_partitioned(X) else self.risk_at(self.points(X))
+
+    def assumed(self, X: Any) -> pd.DataFrame:
+        "For each row and each of `features`: whether the card did not know the value, and so assumed one."
+        frame = as_frame(X)
+        check_names(self.features, frame.columns, "The card")
+        marks = {column.name: column.is_assumed(column.codes(frame[column.name])) for column in self.columns}
+        return pd.DataFrame(marks, frame.index)
 
     def risk_at(self, score: Any) -> Array:
         "The risk that goes with each `score`."
@@ -245,13 +258,13 @@ class ScoreCard(Saved):
         "The card as Markdown, for a paper or a ticket."
         return card_markdown(self)
 
-# %% ../../nbs/score/card.ipynb #1b851eff
+# %% ../../nbs/score/card.ipynb #1a7de84e
 def _code_points(card: ScoreCard, column: Column) -> Array:
     points = np.zeros(column.new_code + 1, np.int64)
     for condition in card.conditions:
         if condition.column == column.name and condition.codes is not None:
             points[list(condition.codes)] += condition.points
-    stand_in = points[column.commonest] if card.unseen == "commonest" else 0
+    stand_in = points[column.stand_in] if card.unseen == "commonest" else 0
     points[column.missing_code + column.has_missing :] = stand_in
     if column.kind == "number" or column.has_other:  # nothing is new to these, so the code adds no total
         points[column.new_code] = points[column.missing_code]

@@ -11,17 +11,15 @@ from itertools import chain
 
 from .card import MAX_CONDITIONS, MAX_POINTS, Condition, ScoreCard, reachable_scores
 
-# %% ../../nbs/score/card_checks.ipynb #687ab9f9
+# %% ../../nbs/score/card_checks.ipynb #43a83d38
 _HUGE = 1e100  # products of smaller numbers cannot overflow
 
 
 def check_card(card: ScoreCard) -> None:
     if len(card) > MAX_CONDITIONS:
         raise ValueError(f"The card has {len(card):,} conditions; the limit is {MAX_CONDITIONS}.")
-    if not (abs(card.intercept) < _HUGE and 0 <= card.slope < _HUGE):
-        raise ValueError(
-            "A card's intercept and slope must be finite, and more points must not lower the risk."
-        )
+    if not (abs(card.intercept) < _HUGE and abs(card.slope) < _HUGE):
+        raise ValueError("A card's intercept and slope must be finite.")
     if sorted(card.features) != sorted({condition.column for condition in card.conditions}):
         raise ValueError("A card must describe each column that its conditions use, once.")
     labels = card.event, card.non_event

@@ -22,7 +22,7 @@ from .card import Condition, ScoreCard
 from .reading import read_points
 from .recalibration import event_rows
 
-# %% ../../nbs/score/editing.ipynb #637b5e6f
+# %% ../../nbs/score/editing.ipynb #86d1999a
 def _line_number(card: ScoreCard, line: str | int) -> int:
     words = [card.wording(condition) for condition in card.conditions]
     if isinstance(line, str):
@@ -42,7 +42,7 @@ def _without_idle_cuts(column: Column, lines: list[Condition]) -> tuple[Column, 
     new = [code - sum(i < code for i in idle) for code in range(column.new_code)]
     cuts = tuple(cut for i, cut in enumerate(column.cuts) if i not in idle)
     strict = tuple(above for i, above in enumerate(column.strict) if i not in idle)
-    column = replace(column, cuts=cuts, strict=strict, commonest=new[column.commonest])
+    column = replace(column, cuts=cuts, strict=strict, stand_in=new[column.stand_in])
     return column, [
         replace(line, codes=tuple(sorted({new[code] for code in codes})))
         for line, codes in zip(lines, sets, strict=True)
@@ -55,7 +55,7 @@ def _moved(column: Column, moves: Mapping[float, float], values: pd.Series) -> C
         raise ValueError(f"{column.name!r} has no cut-off at {unknown[0]!r}. Its cut-offs: {present}.")
     column = replace(column, cuts=tuple(float(moves.get(cut, cut)) for cut in column.cuts))
     known = np.bincount(column.codes(values), minlength=1)[: column.missing_code + column.has_missing]
-    return replace(column, commonest=int(known.argmax()))
+    return replace(column, stand_in=int(known.argmax()))
 
 
 def edited(

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/score/estimator.ipynb #9c856366
-import warnings
+# %% ../../nbs/score/estimator.ipynb #9a7b2999
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -17,6 +16,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ..data.notices import warn
 from ..data.rows import MemoryRows, Rows
 from ..data.table import Array, as_frame, is_partitioned
 from .card import ScoreCard
@@ -27,7 +27,7 @@ from .search import Found, default_search
 from .settings import check_columns, constraints, reading, recorded, swarm_settings
 from .swarm import Step
 
-# %% ../../nbs/score/estimator.ipynb #186532e1
+# %% ../../nbs/score/estimator.ipynb #42f76e03
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -107,7 +107,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         given = self.get_params(deep=False)
         rows, found = _search(given, X, y, sample_weight)
         if not found.has_signal:
-            warnings.warn(NO_SIGNAL, NoSignalWarning, stacklevel=2)
+            warn(NO_SIGNAL, NoSignalWarning)
         self.card_ = _card(rows, found, given)
         self.classes_, self.ignored_, self._history, self._names = (
             rows.classes,

@@ -30,7 +30,7 @@ def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Col
     column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used))
     return column, [0, *used, *range(bands, searched.new_code)]
 
-# %% ../../nbs/score/lines.ipynb #2209198a
+# %% ../../nbs/score/lines.ipynb #7f84a7fc
 def _plainest(column: Column, codes: list[int], points: int) -> Condition:
     possible = range(column.missing_code + column.has_missing)
     codes, rest = (
@@ -60,7 +60,7 @@ def write_lines(
     commonest = max(
         range(len(covers)), key=lambda code: (bands[patterns[covers[code]]], weights[covers[code]] > 0)
     )
-    column = replace(column, commonest=commonest)
+    column = replace(column, stand_in=commonest)
     lines = [
         _plainest(column, [code for code, old in enumerate(covers) if mask >> old & 1], value)
         for mask, value in zip(masks, points, strict=True)

@@ -22,12 +22,13 @@ from ..data.values import text_of
 if TYPE_CHECKING:
     from psorisk_ifco.score.card import ScoreCard
 
-# %% ../../nbs/score/printing.ipynb #9f2ffda6
-def percent(risk: float) -> str:
-    "A risk in print. It never rounds to 0% or 100%."
-    if risk < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if risk >= 0.9995 else f"{risk:.1%}"
+# %% ../../nbs/score/printing.ipynb #c86a77f3
+def percent(share: float, decimals: int = 1) -> str:
+    "A risk or a rate in print. It is never 0% or 100%, since no estimate is certain."
+    least = 0.1**decimals / 100
+    if share <= least / 2:
+        return f"<{least:.{decimals}%}"
+    return f">{1 - least:.{decimals}%}" if share >= 1 - least / 2 else f"{share:.{decimals}%}"
 
 
 def risk_text(card: "ScoreCard", risk: float) -> str:

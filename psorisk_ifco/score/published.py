@@ -31,7 +31,7 @@ from .swarm import run_swarm
 _TABLE_LIMIT = 16  # whole numbers up to this size are counted in a table; any others are sorted
 _BANDS = 10
 
-# %% ../../nbs/score/published.ipynb #de8ad424
+# %% ../../nbs/score/published.ipynb #e1ed1004
 class Dimension(NamedTuple):
     "One coordinate of a particle."
 
@@ -54,7 +54,7 @@ def dimensions_of(found: Survey) -> list[Dimension]:
         bands = found.column(cuts_for(found.values, found.weights, _BANDS - 1))
         return [Dimension(column, Condition(found.name, 0, None, median), bands, largest)]
     commonest = found.values[found.weights.argmax()]
-    column = replace(column, commonest=column.code(commonest))
+    column = replace(column, stand_in=column.code(commonest))
     codes = [1] if found.kind == "flag" else range(len(column.levels))
     return [Dimension(column, Condition(found.name, 0, (code,)), yes_no, 1) for code in codes]
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parameters', 'swarm_settings', 'constraints', 'check_columns', 'reading', 'recorded']
 
-# %% ../../nbs/score/settings.ipynb #4ccbdcc8
+# %% ../../nbs/score/settings.ipynb #ce00133a
 import math
 import numbers
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..data.rows import Reading
+from ..data.survey import Reading
 from ..data.table import check_names
 from .candidates import MAX_CUTOFFS, MAX_SPECIAL
 from .card import MAX_CONDITIONS, MAX_POINTS
@@ -64,7 +64,7 @@ def swarm_settings(given: Parameters) -> SwarmSettings:
             raise ValueError("The published algorithm needs at least one particle.")
     return SwarmSettings(**{name: given[name] for name in SwarmSettings.__dataclass_fields__})
 
-# %% ../../nbs/score/settings.ipynb #fcf1b23c
+# %% ../../nbs/score/settings.ipynb #bded28b2
 def _listed(items: Any) -> list[Any]:
     if items is None:
         return []
@@ -134,8 +134,17 @@ def reading(given: Parameters, wanted: Constraints | None = None) -> Reading:
     "How to read the table. A column that a constraint names is trusted not to be an id."
     trusted = {name for names in _mentioned(wanted).values() for name in names} if wanted else set()
     special = _numbers_by_column(given, "special", MAX_SPECIAL)
+    if (blanks := given.get("blanks", "answer")) not in ("answer", "neutral"):
+        raise ValueError(f"blanks must be 'answer' or 'neutral', not {blanks!r}.")
     return Reading(
-        set(_names(given["categorical"])), special, set(_names(given["exclude"])), trusted, given["positive"]
+        set(_names(given["categorical"])),
+        special,
+        set(_names(given["exclude"])),
+        trusted,
+        given["positive"],
+        "`directions`" if wanted and any(wanted.directions.values()) else None,
+        blanks == "neutral",
+        bool(given.get("sampling_weights")),
     )
 
 # %% ../../nbs/score/settings.ipynb #7b269513

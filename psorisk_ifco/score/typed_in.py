@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['knowing_categories', 'typed_card']
 
-# %% ../../nbs/score/typed_in.ipynb #0a23ead2
+# %% ../../nbs/score/typed_in.ipynb #89bc8b75
 import warnings
 from bisect import bisect
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,8 @@ import numpy as np
 import pandas as pd
 
 from ..data.columns import MAX_CODES, Column
-from ..data.table import Label, as_frame, check_names, event_position, read_target
+from ..data.events import event_position
+from ..data.table import Label, as_frame, check_names, read_target
 from ..data.values import compact, labels_of, text_of
 from .card import MAX_CONDITIONS, Condition, ScoreCard, reachable_scores
 from psorisk_ifco.score.reading import (
