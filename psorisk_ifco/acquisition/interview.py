@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
-# %% ../../nbs/acquisition/interview.ipynb #e9fba3cb
+# %% ../../nbs/acquisition/interview.ipynb #44f5ea96
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from psorisk_ifco.acquisition.interview_plan import (
     greedy_plan,
     greedy_question,
 )
-from .policy import SKIP, Answers, Outcome, Policy, Step
+from .policy import SKIP, Answers, Outcome, Policy, Step, note_answers
 from ..data.columns import Column
 from ..data.saving import Saved, dump_model
 from ..data.table import Array, Label
@@ -206,7 +206,7 @@ def _step(interview: Interview, answers: Answers) -> Step:
     decision = interview.event if is_event else 1 - interview.event
     return Step(question, belief, decision, settled, (float(possible.min()), float(possible.max())))
 
-# %% ../../nbs/acquisition/interview.ipynb #02f82b88
+# %% ../../nbs/acquisition/interview.ipynb #8086911c
 def _situation(interview: Interview, answers: Answers) -> Hashable:
     scoring = interview._scoring
     total = sum(scoring.gains[at][scoring.answer_of[at][code]] for at, code in answers.items())
@@ -219,22 +219,19 @@ def _situation(interview: Interview, answers: Answers) -> Hashable:
 
 def _follow(interview: Interview, codes: Array) -> Outcome:
     n_rows = codes.shape[1]
-    outcome = Outcome(
-        np.zeros(codes.shape, bool), np.empty((n_rows, 2)), np.empty(n_rows, np.intp), np.zeros(n_rows)
-    )
+    outcome = Outcome.start(len(codes), n_rows, 2)
     groups: dict[Hashable, tuple[Answers, list[Array]]] = {None: ({}, [np.arange(n_rows)])}
     while groups:
         waiting, groups = groups.values(), {}
         for answers, parts in waiting:
-            rows, (question, belief, decision, *_) = np.concatenate(parts), interview.step(answers)
-            if question is None:
-                outcome.belief[rows], outcome.decision[rows] = belief, decision
+            rows, step = np.concatenate(parts), interview.step(answers)
+            if (question := step.question) is None:
+                outcome.stop(rows, step)
                 continue
-            given, outcome.asked[question, rows] = codes[question, rows], True
-            outcome.cost[rows] += interview.price(question, answers) * (given != SKIP)
-            for code in np.bincount(given).nonzero()[0].tolist():
-                more = {**answers, question: code}
-                groups.setdefault(_situation(interview, more), (more, []))[1].append(rows[given == code])
+            for more, part in note_answers(
+                interview, outcome, rows, answers, question, codes[question, rows]
+            ):
+                groups.setdefault(_situation(interview, more), (more, []))[1].append(part)
     return outcome
 
 # %% ../../nbs/acquisition/interview.ipynb #5a268175

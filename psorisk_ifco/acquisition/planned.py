@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/acquisition/planned.ipynb #127e4813
+# %% ../../nbs/acquisition/planned.ipynb #c80c106d
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,13 +17,13 @@ from .exact import Enumeration, Solution, can_enumerate
 from .grid import Grid, can_grid
 from .likelihoods import Likelihoods
 from .planner import STOP, terms_of
-from .policy import Answers, Case, Outcome, Policy, Step
+from .policy import SKIP, Answers, Case, Outcome, Policy, Step
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
 from ..data.saving import Saved
 from ..data.table import Array
 
-# %% ../../nbs/acquisition/planned.ipynb #6a09d1ee
+# %% ../../nbs/acquisition/planned.ipynb #16c299b0
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -72,7 +72,7 @@ class PlannedPolicy(Policy, Saved):
         return self._solver.gap
 
     def step(self, answers: Answers) -> Step:
-        return self._step(*self._solver.ask(answers))
+        return self._step(*self._solver.ask(answers))._replace(settled=set(answers.values()) != {SKIP})
 
     def step_at(self, answers: Answers, belief: Any) -> Step:
         "What the solver would do after these `answers`, were the `belief` in each class this one."
@@ -107,7 +107,12 @@ class PlannedPolicy(Policy, Saved):
 
     def follow(self, codes: Array) -> Outcome:
         asked, beliefs, costs = self._solver.follow(codes)
-        return Outcome(asked, beliefs, decide(beliefs, self.terms.losses), costs)
+        assumed, answered = np.zeros(asked.shape, bool), np.zeros(len(costs), bool)
+        for at in asked.any(axis=1).nonzero()[0].tolist():
+            assumed[at] = asked[at] & self.columns[at].is_assumed(codes[at])
+            answered |= asked[at] & (codes[at] != SKIP)
+        undecided = asked.any(axis=0) & ~answered
+        return Outcome(asked, beliefs, decide(beliefs, self.terms.losses), costs, undecided, assumed)
 
     def to_json(self) -> str:
         "The policy as versioned JSON."

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['predict']
 
-# %% ../../nbs/cli/scoring.ipynb #9901cbc2
+# %% ../../nbs/cli/scoring.ipynb #fbe35791
 import io
 import sys
 from argparse import Namespace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,34 +20,46 @@ from ..acquisition.policy import Policy
 from .inputs import model_frame, open_table
 from .models import load_model
 from .terminal import note, say, step
+from ..data.table import Array
 from ..data.values import text_of
 from ..data.writing import table_suffix, write_delimited, write_table
 from ..score.card import ScoreCard
 
-# %% ../../nbs/cli/scoring.ipynb #4f34cc6a
+# %% ../../nbs/cli/scoring.ipynb #b4fe428e
+def _named(marks: Array, names: list[str]) -> pa.Array:
+    "For each row, the `names` that are marked for it, as one text. `marks` is names × rows."
+    packed = np.ascontiguousarray(np.packbits(marks, axis=0).T)  # each row's marks as one key
+    _, rows, kinds = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
+    return pa.array([", ".join(compress(names, marks[:, row])) for row in rows], pa.string()).take(kinds)
+
+
+def _assumed(marks: Array, names: list[str]) -> dict[str, Any]:
+    return {"assumed": _named(marks, names)} if marks.any() else {}
+
+
 def _card_results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
     points = card.points(frame)
     return {
         "points": points,
         "risk": card.risk_at(points),
         **(card.reasons(frame, reasons) if reasons else {}),
+        **_assumed(card.assumed(frame).to_numpy(bool).T, card.features),
     }
 
 
 def _policy_results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
-    asked, belief, decision, cost = policy.outcome(frame)
-    results = {"decision": pa.array(policy.classes).take(decision)}
+    asked, belief, decision, cost, undecided, assumed = policy.outcome(frame)
+    results = {"decision": pa.array(policy.classes).take(pa.array(decision, mask=undecided))}
     if len(policy.classes) == 2:
         results["risk"] = belief[:, policy.event]
     else:
         results |= {f"P({text_of(label)})": belief[:, at] for at, label in enumerate(policy.classes)}
     results |= {"questions": asked.sum(axis=0), "cost": cost.round(10)}
     if reasons:
-        packed = np.ascontiguousarray(np.packbits(asked, axis=0).T)  # each row's questions as one key
-        _, rows, paths = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-        words = [", ".join(np.array(policy.features)[asked[:, row]]) for row in rows]
-        results["asked"] = pa.array(words).take(paths)
-    return results
+        results["asked"] = _named(asked, policy.features)
+    if count := np.count_nonzero(undecided):
+        note(f"No decision in {count:,} row{'s' * (count > 1)}: it depends on values that are missing.")
+    return results | _assumed(assumed, policy.features)
 
 # %% ../../nbs/cli/scoring.ipynb #a1c6d98e
 def _beside(table: pa.Table, results: dict[str, Any]) -> pa.Table:
