@@ -6,7 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import wait
 
-import psutil
+import joblib
 import pytest
 
 from psorisk_ifco import PSORisk, load_dataset
@@ -60,8 +60,21 @@ def test_a_quick_fit_starts_no_process(monkeypatch):
     assert len(PSORisk(n_jobs=2).fit(X, y).card_) == 5
 
 
+def jobs_inside(*_):
+    return workers.job_count(None)
+
+
+def test_joblibs_configuration_is_followed_but_not_nested(remote_tasks):
+    with joblib.parallel_config(n_jobs=2):
+        with workers.Workers(None) as shared:
+            assert shared.map(jobs_inside, range(4)) == [1, 1, 1, 1] and remote_tasks
+        assert workers.job_count(None) == 2
+        assert joblib.Parallel(backend="threading")([joblib.delayed(jobs_inside)()]) == [1]
+
+
 ENDLESS = """
 import os, time
+from psorisk_ifco.data.saving import replacing
 from psorisk_ifco.data.workers import Workers
 
 def task(parent, _):
@@ -70,24 +83,31 @@ def task(parent, _):
     time.sleep(0.1)
 
 try:
-    with Workers(os.getpid(), n_jobs=2) as workers:
+    with replacing(os.environ["TMPDIR"] + "/scores.csv") as draft, Workers(os.getpid(), n_jobs=2) as workers:
+        draft.write_text("id,risk")
         workers.map(task, range(1200))
 except KeyboardInterrupt:
     pass
 """
 
 
+def default_signals():
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")
-def test_ctrl_c_leaves_no_process_and_no_file(tmp_path):
+@pytest.mark.parametrize(("name", "send"), [("SIGINT", "killpg"), ("SIGHUP", "killpg"), ("SIGTERM", "kill")])
+def test_a_signal_leaves_no_process_and_no_file(tmp_path, name, send):
     with subprocess.Popen(
         [sys.executable, "-c", ENDLESS],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         env={**os.environ, "TMPDIR": str(tmp_path)},
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=default_signals,
     ) as parent:
-        worker = int(parent.stdout.readline())
-        os.killpg(parent.pid, signal.SIGINT)
-        _, errors = parent.communicate(timeout=60)
-    assert errors == b"" and not psutil.pid_exists(worker) and not list(tmp_path.iterdir())
+        assert int(parent.stdout.readline()) != parent.pid
+        getattr(os, send)(parent.pid, getattr(signal, name))
+        _, errors = parent.communicate(timeout=60)  # returns once every process that has the pipes has ended
+    assert not list(tmp_path.iterdir()) and (errors == b"" or name != "SIGINT")

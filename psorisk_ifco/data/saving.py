@@ -6,12 +6,11 @@
 __all__ = ['FORMAT_VERSION', 'MAX_MODEL_BYTES', 'FilePath', 'replacing', 'write_text', 'ModelFileError', 'checksum', 'dump_model',
            'open_model', 'parse_model', 'read_model_file', 'Saved']
 
-# %% ../../nbs/data/saving.ipynb #fa11457c
+# %% ../../nbs/data/saving.ipynb #f3ca7248
 import hashlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +18,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 from .migrations import STEPS
+from .scratch import draft_folder
 
 FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 200_000_000
@@ -26,17 +26,17 @@ MAX_MODEL_BYTES = 200_000_000
 FilePath = str | os.PathLike[str]
 _Model = TypeVar("_Model")
 
-# %% ../../nbs/data/saving.ipynb #9550cce6
+# %% ../../nbs/data/saving.ipynb #6dea70e2
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
-    "A draft path to write to, which becomes `path` if the block ends well."
+    "A draft path, which becomes `path` if the block ends well. Other temporary files may go beside it."
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
     if target.exists() and not target.is_file():
         raise OSError(f"Cannot write {path}: it is not a regular file.")
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
-        draft = Path(folder, target.name)
+    with draft_folder(target.parent) as folder:
+        draft = folder / target.name
         yield draft
         if target.exists():
             shutil.copymode(target, draft)

@@ -5,50 +5,62 @@
 # %% auto #0
 __all__ = ['START_AFTER', 'progress', 'job_count', 'Workers']
 
-# %% ../../nbs/data/workers.ipynb #1dcda4f5
+# %% ../../nbs/data/workers.ipynb #7d602659
+import multiprocessing
 import numbers
+import os
 import signal
-import tempfile
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import joblib
+from joblib.parallel import BACKENDS, get_active_backend
 from tqdm import tqdm
+
+from .scratch import Layout, SharedFile, receive, shared_data
 
 START_AFTER = 0.25  # seconds of work before processes are worth starting
 
+_LOCAL_BACKENDS = tuple(BACKENDS[name] for name in ("loky", "threading", "multiprocessing"))
 _Item = TypeVar("_Item")
 
-# %% ../../nbs/data/workers.ipynb #452841e2
+# %% ../../nbs/data/workers.ipynb #b5f02049
 def progress(items: Iterable[_Item], label: str, shown: bool, total: int | None = None) -> Iterable[_Item]:
     "`items`, with a progress bar on standard error if it is `shown` and the work takes over a second."
     return tqdm(items, label, total=total, delay=1, leave=False) if shown else items
 
 
 def job_count(n_jobs: Any) -> int:
-    "The number of processes that `n_jobs` asks for, as in scikit-learn: None is 1, and -1 is every core."
-    if n_jobs is None:
-        return 1
+    "The processes that `n_jobs` asks for: -1 is every core, and None is 1 or joblib's `parallel_config`."
+    if n_jobs is None:  # a cluster's backend counts the cores of other machines
+        return joblib.effective_n_jobs(None) if type(get_active_backend()[0]) in _LOCAL_BACKENDS else 1
     if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return int(n_jobs) if int(n_jobs) > 0 else max(joblib.cpu_count() + 1 + int(n_jobs), 1)
 
-# %% ../../nbs/data/workers.ipynb #d1ae914e
-_MAPPED: dict[str, Any] = {}
+# %% ../../nbs/data/workers.ipynb #dee389f4
+def _end_with(lifeline: Any) -> None:
+    with suppress(EOFError, OSError):
+        lifeline.recv()
+    os._exit(1)
 
 
-def _run(path: str, function: Callable[[Any, Any], Any], task: Any) -> Any:
-    if path not in _MAPPED:
-        # Copy-on-write arrays count as writable, so numba reuses the kernels that it has cached.
-        _MAPPED[path] = joblib.load(path, mmap_mode="c")
-    return function(_MAPPED[path], task)
+def _set_up(descriptor: int, lifeline: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the calling process to handle
+    threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
+    receive(descriptor)
 
-# %% ../../nbs/data/workers.ipynb #aecec5e7
+
+def _run(layout: Layout, function: Callable[[Any, Any], Any], task: Any) -> Any:
+    return function(shared_data(layout), task)
+
+# %% ../../nbs/data/workers.ipynb #53b4410b
 class Workers:
     "A context in which `map` spreads tasks over `n_jobs` processes, or over a `distributed.Client`."
 
@@ -90,7 +102,8 @@ class Workers:
         "`function(data, task)` for each task, in order."
         tasks = list(tasks)
         finished = (self._on_cluster if self._client else self._on_processes)(function, tasks)
-        results = dict(progress(finished, "Working", self.verbose, len(tasks)))
+        with joblib.parallel_config(n_jobs=1):  # a task starts no workers of its own
+            results = dict(progress(finished, "Working", self.verbose, len(tasks)))
         return [results[position] for position in range(len(tasks))]
 
     def _on_cluster(self, function: Callable[[Any, Any], Any], tasks: list[Any]) -> Iterator[tuple[int, Any]]:
@@ -107,34 +120,39 @@ class Workers:
         running: dict[int, Future[Any]] = {}
         while waiting:
             if self.jobs > 1 and self.worthwhile and not self._warming:
-                self.start(_run, self._path(), function, waiting[0][1])
+                self.start(_run, self._layout(), function, waiting[0][1])
             ready = sum(future.done() for future in self._warming)
             queued = 2 if len(waiting) > 3 * self.jobs else 1  # a spare task each, except near the end
             while len(running) < ready * queued and len(waiting) > 1:
                 position, task = waiting.popleft()
-                running[position] = self._pool.submit(_run, self._path(), function, task)
+                running[position] = self._pool.submit(_run, self._layout(), function, task)
             position, task = waiting.popleft()
             yield position, self.alone(function, task)
             for position in [position for position, future in running.items() if future.done()]:
                 yield position, running.pop(position).result()
         yield from ((position, future.result()) for position, future in running.items())
 
-    def _path(self) -> str:
+    @cached_property
+    def _file(self) -> SharedFile:
+        shared = SharedFile()
+        self._cleanup.enter_context(shared.file)
+        return shared
+
+    def _layout(self) -> Layout:
         "Where the workers find the data."
         if self._shared is None:
-            self._shared = str(Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()), "data"))
-            joblib.dump(self.data, self._shared)
+            self._shared = self._file.write(self.data)
         return self._shared
 
     def start(self, warm_up: Callable[..., Any], *args: Any) -> None:
         "Start the processes now. Each is ready once it has run `warm_up(*args)`, which loads its libraries."
         from loky import ProcessPoolExecutor
 
+        lifeline, _ = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
         self._pool = ProcessPoolExecutor(
             self.jobs - 1,
-            timeout=300,  # ends the workers even if this process is killed outright
-            initializer=signal.signal,
-            initargs=(signal.SIGINT, signal.SIG_IGN),  # Ctrl-C is for this process to handle
+            initializer=_set_up,
+            initargs=(self._file, lifeline),
             # loky would take the mapped data for a leak, and restart the worker.
             env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
         )
