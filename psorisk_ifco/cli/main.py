@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_output', 'as_options', 'main']
 
-# %% ../../nbs/cli/main.ipynb #a476521f
+# %% ../../nbs/cli/main.ipynb #d41bcac2
 import atexit
 import gc
 import os
@@ -16,7 +16,7 @@ import threading
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -63,7 +63,7 @@ def check_output(options: Namespace) -> None:
     if (suffix := _WRITES.get(options.command)) and output.suffix.lower() in _OTHER_FORMATS - {suffix}:
         raise ValueError(f"Cannot write {output}: `psorisk {options.command}` saves a {suffix} file.")
 
-# %% ../../nbs/cli/main.ipynb #1fa0597a
+# %% ../../nbs/cli/main.ipynb #c93caf28
 _AS_OPTIONS = {
     "model_size": "--size",
     "max_points": "--max-points",
@@ -74,24 +74,50 @@ _AS_OPTIONS = {
     "misclassification_costs": "--error-costs",
     "question_budget": "--questions",
     "give a budget": "give a --budget",
-    "positive=": "--positive ",
+    "class_weight": "--class-weight",
+    "sampling_weights=True": "--sampling-weights",
+    "sampling_weights": "--sampling-weights",
+    "groups=False": "--no-groups",
     "Use PSORisk()": "Leave out --paper",
     "use IFCO": "use `psorisk plan`",
     "Make it an ordered pandas Categorical": "Give it an --order",
 }
 
 
+# Plain words, which name a setting only before an equals sign.
+_KEYWORDS = (
+    "blanks",
+    "categorical",
+    "class_weight",
+    "decimal",
+    "encoding",
+    "exclude",
+    "groups",
+    "header_row",
+    "positive",
+    "sheet",
+)
+_TO_REWRITE = re.compile(
+    rf"""(?<!\w)(?:'[^']*'|"[^"]*")"""
+    rf"|(?<![\w/])(?!groups=False)(?P<keyword>{'|'.join(_KEYWORDS)})=(?P<value>(?=[^\s`,;)])(?!\.(?!\.)))?"
+    rf"|(?<![\w/])(?:{'|'.join(map(re.escape, _AS_OPTIONS))})(?!\.?\w)"
+)
+
+
+def _as_option(found: re.Match[str]) -> str:
+    if found["keyword"]:
+        return f"--{found['keyword'].replace('_', '-')}" + " " * (found["value"] is not None)
+    return _AS_OPTIONS.get(found[0], found[0])
+
+
 def as_options(message: str) -> str:
     "`message` in the words of the command line."
-    pattern = (
-        rf"""(?<!\w)(?:'[^']*'|"[^"]*")|(?<![\w/])(?:{"|".join(map(re.escape, _AS_OPTIONS))})(?!\.?\w)"""
-    )
-    return re.sub(pattern, lambda found: _AS_OPTIONS.get(found[0], found[0]), message)
+    return _TO_REWRITE.sub(_as_option, message)
 
-# %% ../../nbs/cli/main.ipynb #98f685fe
+# %% ../../nbs/cli/main.ipynb #a9d9ab44
 @contextmanager
 def _stopping(received: list[int]) -> Iterator[None]:
-    "Unwind on Ctrl-C or termination, so that drafts and workers are cleaned up."
+    "Unwind on Ctrl-C, termination or a hang-up, so that drafts and workers are cleaned up."
 
     def stop(number: int, _: object) -> None:
         received.append(number)
@@ -104,7 +130,10 @@ def _stopping(received: list[int]) -> Iterator[None]:
         return threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
 
     report, sys.unraisablehook = sys.unraisablehook, stop_again
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:
@@ -126,11 +155,14 @@ def _explained(error: BaseException) -> str:
 def _run(options: Namespace) -> None:
     check_output(options)
     command = getattr(import_module(f"psorisk_ifco.cli.{_MODULES[options.command]}"), options.command)
+    # The process is ours, so its warnings may be taken, other libraries' too. They may explain an error.
     with warnings.catch_warnings(record=True) as raised:
-        command(options)
-    sys.stdout.flush()
-    for message in dict.fromkeys(str(warning.message) for warning in raised):
-        note(f"psorisk: warning: {as_options(message)}")
+        try:
+            command(options)
+            sys.stdout.flush()
+        finally:
+            for message in dict.fromkeys(str(warning.message) for warning in raised):
+                note(f"psorisk: warning: {as_options(message)}")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -150,7 +182,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("PSORISK_DEBUG"):
             raise
         if received or isinstance(error, KeyboardInterrupt):
-            note("psorisk: stopped.")
+            with suppress(OSError):  # the terminal may have gone
+                note("psorisk: stopped.")
             return 128 + (received[0] if received else signal.SIGINT)
         note(f"psorisk: error: {as_options(_explained(error))}")
         return 1
