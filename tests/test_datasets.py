@@ -9,7 +9,7 @@ import pooch
 import pytest
 from sklearn.base import clone
 
-from psorisk_ifco import OneHotBins, load_costs, load_dataset
+from psorisk_ifco import IFCO, OneHotBins, load_costs, load_dataset
 from psorisk_ifco.data.columns import UnseenValueWarning
 from psorisk_ifco.data.downloads import SOURCES
 
@@ -63,6 +63,17 @@ def test_the_folder_is_used_and_leaks_are_withheld(monkeypatch, tmp_path):
     X, y = load_dataset("bank")
     assert list(X) == ["age", "loan"] and X["loan"][0] == "None" and y.name == "subscription"
     assert "duration" in load_dataset("bank", all_columns=True)[0]
+
+
+def test_thyroid_fits_with_its_own_costs(monkeypatch, tmp_path):
+    monkeypatch.setenv("PSORISK_DATA", str(tmp_path))
+    names = ["age", "TSH", "FTI"]
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 3)).round(2), columns=names)
+    table.assign(target=1 + (table["TSH"] > 0.5)).to_csv(tmp_path / "thyroid.csv", index=False)
+    X, y = load_dataset("thyroid")
+    model = IFCO(load_costs("thyroid"), [[0, 1000], [1000, 0]]).fit(X, y)
+    assert np.median(model.cost(X)) == 22.78
+    assert list(load_dataset("thyroid", all_columns=True)[0]) == names
 
 
 def test_icu_needs_the_users_copy(monkeypatch, tmp_path):

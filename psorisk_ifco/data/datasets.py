@@ -18,7 +18,7 @@ from .saving import FilePath
 
 SHIPPED = Path(psorisk_ifco.__file__).parent / "data" / "shipped"
 
-# %% ../../nbs/data/datasets.ipynb #19f3b385
+# %% ../../nbs/data/datasets.ipynb #2de2a83b
 class Dataset(NamedTuple):
     "What a table's target means, and the columns that a model should not see."
 
@@ -59,10 +59,10 @@ DATASETS = {
     "mammo": Dataset("malignancy"),
     "pima": Dataset("diabetes"),
     "heart": Dataset("heart disease"),
-    "thyroid": Dataset("thyroid class"),
+    "thyroid": Dataset("thyroid class", ("FTI",)),
 }
 
-# %% ../../nbs/data/datasets.ipynb #56db35d1
+# %% ../../nbs/data/datasets.ipynb #c1407e39
 def _table(name: str, path: FilePath | None) -> pd.DataFrame:
     if path is None and (shipped := SHIPPED / f"{name}.parquet").exists():
         return pd.read_parquet(shipped)
@@ -90,7 +90,7 @@ def load_dataset(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """A named table, and its outcome as 0 or 1 (thyroid's is 1, 2 or 3).
 
-    Ids and columns that give the outcome away are left out unless `all_columns` is set.
+    Ids, columns that give the outcome away and thyroid's unpriced `FTI` are left out unless `all_columns`.
     `path` is your own CSV copy, with the outcome in a column called `target`.
     """
     if name not in DATASETS:
@@ -100,7 +100,7 @@ def load_dataset(
     y = table.pop("target").rename(outcome)
     return table if all_columns else table.drop(columns=list(withheld), errors="ignore"), y
 
-# %% ../../nbs/data/datasets.ipynb #2067dfed
+# %% ../../nbs/data/datasets.ipynb #6669c634
 _TESTS: dict[str, dict[str, tuple[float, str | None, float | None]]] = {
     "heart": {
         "chol": (7.27, "blood", 5.17),
@@ -121,10 +121,10 @@ _TESTS: dict[str, dict[str, tuple[float, str | None, float | None]]] = {
 
 
 def load_costs(name: str) -> pd.DataFrame:
-    "The `cost`, `group` and `discounted_cost` of each feature. thyroid's `FTI` has no price, and no row."
+    "The `cost`, `group` and `discounted_cost` of each column that `load_dataset(name)` gives."
     if name not in _TESTS:
         raise ValueError(f"There are no published costs for {name!r}, only for {', '.join(_TESTS)}.")
-    features = load_dataset(name)[0].columns.drop("FTI", errors="ignore")
+    features = load_dataset(name)[0].columns
     rows = [(feature, *_TESTS[name].get(feature, (1.0, None, None))) for feature in features]
     costs = pd.DataFrame(rows, columns=["feature", "cost", "group", "discounted_cost"])
     return costs.astype({"discounted_cost": float})
