@@ -69,9 +69,9 @@ def test_thyroid_fits_with_its_own_costs(monkeypatch, tmp_path):
     monkeypatch.setenv("PSORISK_DATA", str(tmp_path))
     names = ["age", "TSH", "FTI"]
     table = pd.DataFrame(np.random.default_rng(0).random((300, 3)).round(2), columns=names)
-    table.assign(target=1 + (table["TSH"] > 0.5)).to_csv(tmp_path / "thyroid.csv", index=False)
+    table.assign(target=1 + (table["TSH"] > 0.5) * 2).to_csv(tmp_path / "thyroid.csv", index=False)
     X, y = load_dataset("thyroid")
-    model = IFCO(load_costs("thyroid"), [[0, 1000], [1000, 0]]).fit(X, y)
+    model = IFCO(load_costs("thyroid"), [[0, 1000], [1000, 0]], positive=1).fit(X, y)
     assert np.median(model.cost(X)) == 22.78
     assert list(load_dataset("thyroid", all_columns=True)[0]) == names
 
@@ -86,7 +86,7 @@ def test_icu_needs_the_users_copy(monkeypatch, tmp_path):
 
 def test_encoded_columns_hold_as_printed():
     X = pd.DataFrame({"x": [0.1, 0.25, 0.45, 0.65, 0.9, np.nan], "ward": list("abcabc"), "same": 1})
-    encoder = clone(OneHotBins()).fit(X)
+    encoder = clone(OneHotBins()).fit(pd.concat([X] * 5))
     with pytest.warns(UnseenValueWarning, match="ward"):
         rows = encoder.transform(pd.DataFrame({"ward": ["b", "z"], "x": [0.3, np.nan]}))
     assert [list(row.index[row == 1]) for _, row in rows.iterrows()] == [
