@@ -425,6 +425,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                          'psorisk_ifco/acquisition/policy_file.py'),
                                                       'psorisk_ifco.acquisition.policy_file.dump_policy': ( 'acquisition/policy_file.html#dump_policy',
                                                                                                             'psorisk_ifco/acquisition/policy_file.py'),
+                                                      'psorisk_ifco.acquisition.policy_file.mean_answer': ( 'acquisition/policy_file.html#mean_answer',
+                                                                                                            'psorisk_ifco/acquisition/policy_file.py'),
                                                       'psorisk_ifco.acquisition.policy_file.parse_policy': ( 'acquisition/policy_file.html#parse_policy',
                                                                                                              'psorisk_ifco/acquisition/policy_file.py')},
             'psorisk_ifco.acquisition.tree': { 'psorisk_ifco.acquisition.tree.Planner': ( 'acquisition/tree.html#planner',

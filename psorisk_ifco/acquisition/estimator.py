@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/acquisition/estimator.ipynb #04585cb7
+# %% ../../nbs/acquisition/estimator.ipynb #9a337425
 import math
 import numbers
 import warnings
@@ -24,10 +24,9 @@ from .decision import read_losses
 from .learning import fit_likelihoods, has_signal, learn, learn_within
 from .planned import PlannedPolicy
 from .policy import Case
-from .policy_file import MAX_CLASSES, Description
+from .policy_file import MAX_CLASSES, Description, mean_answer
 from ..data.aligned import check_aligned
 from ..data.events import event_position
-from ..data.footprint import footprint
 from ..data.rows import check_usable, target_name
 from ..data.table import Array, as_frame, read_target, target_among, training_frame
 from ..data.weights import read_weights
@@ -36,7 +35,7 @@ from ..score.settings import reading, recorded
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/acquisition/estimator.ipynb #5742d34e
+# %% ../../nbs/acquisition/estimator.ipynb #d427c33c
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -101,7 +100,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame, classes, labels, weights = _training_rows(X, y, sample_weight)
         self.policy_, self.ignored_ = _fit(self.get_params(deep=False), frame, y, classes, labels, weights)
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
-        self.classes_, self._names, self.footprint_ = classes, frame.columns.tolist(), footprint(frame)
+        self.classes_, self._names = classes, frame.columns.tolist()
         self.n_features_in_ = len(self._names)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns"):
@@ -147,7 +146,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../../nbs/acquisition/estimator.ipynb #545504e7
+# %% ../../nbs/acquisition/estimator.ipynb #7860d9f8
 def _training_rows(X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array, Array]:
     "The rows that have any weight, their classes, each row's position among those, and the weights."
     frame = training_frame(X)
@@ -208,6 +207,7 @@ def _fit(
         exact=published,
         settings=recorded({**given, **plain}),
         notes=() if signal else (NO_SIGNAL,),
+        mean_answers=tuple(mean_answer(binned.column, binned.counts) for binned in columns),
     )
     model = fit_likelihoods(columns, data, published, signal, np.random.default_rng(given["random_state"]))
     policy = learn(about, model, data) if budget is None else learn_within(*budget, about, model, data)

@@ -24,12 +24,10 @@ FALSE_ALARM = 1e-4  # the chance that each test takes new rows for training rows
 
 Relation = Literal["same", "overlapping", "new", "unknown"]
 
-# %% ../../nbs/assess/provenance.ipynb #8216d6fb
+# %% ../../nbs/assess/provenance.ipynb #7e1867d8
 def _by_card(card: ScoreCard, cells: pd.DataFrame) -> list[Relation]:
     "A recalibrated card has been fitted to several tables."
-    return [
-        _by_counts(counts, cells, card.per_unit) for counts in (card.counts, *card.earlier_counts) if counts
-    ]
+    return [_by_counts(counts, cells, card.per_unit) for counts in [card.counts] if counts]
 
 
 def _by_counts(counts: tuple[Count, ...], cells: pd.DataFrame, per_unit: bool) -> Relation:

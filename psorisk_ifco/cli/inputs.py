@@ -58,7 +58,7 @@ def column_names(lists: Iterable[str], names: Collection[str], option: str) -> l
     parts = (part for typed in lists for part in ([typed] if typed in names else typed.split(",")))
     return [column_name(part.strip(), names, option) for part in parts]
 
-# %% ../../nbs/cli/inputs.ipynb #926fa16c
+# %% ../../nbs/cli/inputs.ipynb #7784b723
 def as_spelled(labels: Iterable[Any], classes: Iterable[Any]) -> list[Any]:
     "Each of `labels` as one of `classes`, if it differs from it only in spelling."
     labels, by_text = list(labels), {text_of(label): label for label in classes}
@@ -72,7 +72,7 @@ def numbers_in(frame: pd.DataFrame, name: str | None) -> Any:
 
 
 def weights_note(name: str) -> str:
-    "What a card says of its weights. `report` looks for it, so as to weigh the rows as `fit` did."
+    "What a card says of its weights."
     return f"The rows were weighted by {name}."
 
 # %% ../../nbs/cli/inputs.ipynb #e17e63ba

@@ -30,13 +30,13 @@ from ..data.files import typed_frame
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
 
-# %% ../../nbs/cli/learning.ipynb #9b77fbfb
+# %% ../../nbs/cli/learning.ipynb #11fea612
 class _Training(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     weights: Any
     groups: Any
-    notes: tuple[str, ...]
+    roles: dict[str, Any]  # the columns of weights and of groups, as a saved model records them
     settings: dict[str, Any]  # those that both estimators take
 
 
@@ -73,8 +73,8 @@ def _training(options: Namespace) -> _Training:
         "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "random_state": options.seed,
     }
-    notes = (weights_note(weights),) if weights else ()
-    return _Training(X, y, numbers_in(X, weights), groups and X[groups], notes, settings)
+    roles = {"weighted_by": weights or "", "grouped_by": groups or ""}
+    return _Training(X, y, numbers_in(X, weights), groups and X[groups], roles, settings)
 
 # %% ../../nbs/cli/learning.ipynb #1912268b
 def _held_out(model: Any, training: _Training, options: Namespace, formats: dict[str, str]) -> list[str]:
@@ -113,7 +113,7 @@ def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str 
         sys.stdout.flush()
         note(f"Saved {output}.")
 
-# %% ../../nbs/cli/learning.ipynb #0dba6691
+# %% ../../nbs/cli/learning.ipynb #2cc03cbd
 def fit(options: Namespace) -> None:
     "`psorisk fit`"
     training = _training(options)
@@ -137,7 +137,8 @@ def fit(options: Namespace) -> None:
     model = (PSORisk.paper if options.paper else PSORisk)(**settings)
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
-    card = replace(model.card_, notes=model.card_.notes + training.notes)
+    weighted = (weights_note(name),) if (name := training.roles["weighted_by"]) else ()
+    card = replace(model.card_, notes=model.card_.notes + weighted, **training.roles)
     _show(card, model.ignored_, _held_out(model, training, options, {"AUC": "{:.3f}"}), options.output)
 
 
@@ -155,6 +156,7 @@ def plan(options: Namespace) -> None:
         classes = training.y.dropna().unique().tolist()
         costs["misclassification_costs"] = error_costs(options.error_costs, classes, options)
     from psorisk_ifco.acquisition.estimator import IFCO
+    from psorisk_ifco.acquisition.planned import PlannedPolicy
 
     given = {name: value for name, value in costs.items() if value is not None}
     model = (IFCO.paper if options.paper else IFCO)(**training.settings, **given)
@@ -167,4 +169,5 @@ def plan(options: Namespace) -> None:
         "Questions": "{:.2f}",
         "AUC": "{:.3f}",
     }
-    _show(model.policy_, model.ignored_, _held_out(model, training, options, formats), options.output)
+    policy = PlannedPolicy(replace(model.policy_.about, **training.roles), model.policy_.numbers)
+    _show(policy, model.ignored_, _held_out(model, training, options, formats), options.output)

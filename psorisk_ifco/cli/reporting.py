@@ -19,14 +19,13 @@ from psorisk_ifco.cli.inputs import (
     model_frame,
     numbers_in,
     open_table,
-    weights_note,
     with_orders,
 )
 from .models import load_model
 from .terminal import note, say, step
 from ..data.files import find_names
 
-# %% ../../nbs/cli/reporting.ipynb #6ba61832
+# %% ../../nbs/cli/reporting.ipynb #28d76d32
 def _drift(model: Any, reference: pd.DataFrame, frame: pd.DataFrame, options: Namespace) -> None:
     from psorisk_ifco.assess.drift import drift
 
@@ -52,7 +51,7 @@ def report(options: Namespace) -> None:
             return _drift(model, reference, X, options)
         raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
     y = X.pop(column_name(options.target or fitted_target, names, "--target"))
-    as_fitted = next((name for name in X if weights_note(name) in getattr(model, "notes", ())), None)
+    as_fitted = next((name for name in X if name == getattr(model, "weighted_by", None)), None)
     weights = numbers_in(
         X, column_name(options.weights, list(X), "--weights") if options.weights else as_fitted
     )

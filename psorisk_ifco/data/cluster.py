@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/data/cluster.ipynb #5df68c61
+# %% ../../nbs/data/cluster.ipynb #2829f19a
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 
 from .events import event_position
-from .footprint import Footprint
 from .merging import PartialSurvey, merge_surveys, partial_survey
 from .rows import Block, Builder, check_usable, on_grid, target_name
 from .survey import Reading, Survey, unusable
@@ -91,7 +90,7 @@ def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> list[PartialSurvey]:
     return list(map(merge_surveys, first, second))
 
-# %% ../../nbs/data/cluster.ipynb #5f980b9b
+# %% ../../nbs/data/cluster.ipynb #dd6e3e02
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
@@ -121,7 +120,6 @@ class ClusterRows:
         )
         self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
         self.weight = float(by_class[0] @ self.evidence.scales)
-        self.footprint = Footprint((), sum(sizes), frozenset())
         self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
         if self.target in self.names:
             self.ignored[self.target] = "the target"

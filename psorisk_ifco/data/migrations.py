@@ -5,21 +5,25 @@
 # %% auto #0
 __all__ = ['Content', 'STEPS']
 
-# %% ../../nbs/data/migrations.ipynb #a7094718
+# %% ../../nbs/data/migrations.ipynb #a2a3b358
+import re
 from collections.abc import Callable
 from typing import Any
 
 Content = dict[str, Any]
 
-# %% ../../nbs/data/migrations.ipynb #51bea775
+# %% ../../nbs/data/migrations.ipynb #1ce70a43
 def _column_2(column: Content, is_fitted: bool) -> Content:
     kept = {name: value for name, value in column.items() if name != "commonest"}
     return kept | {"stand_in": column["commonest"], "pooled": is_fitted and column["has_other"]}
 
 
 def _card_2(card: Content) -> Content:
-    return card | {
-        "columns": [_column_2(column, card["unseen"] == "commonest") for column in card["columns"]]
+    kept = {name: value for name, value in card.items() if name != "earlier_counts"}
+    weighted = (re.fullmatch(r"(?s)The rows were weighted by (.*)\.", note) for note in card.get("notes", ()))
+    return kept | {
+        "columns": [_column_2(column, card["unseen"] == "commonest") for column in card["columns"]],
+        "weighted_by": next((found[1] for found in weighted if found), ""),
     }
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Builder', 'on_grid', 'Block', 'Rows', 'target_name', 'check_usable', 'MemoryRows']
 
-# %% ../../nbs/data/rows.ipynb #fbc8870d
+# %% ../../nbs/data/rows.ipynb #f471f762
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -17,7 +17,6 @@ import numpy as np
 from .aligned import check_aligned
 from .cuts import round_between
 from .events import event_position
-from .footprint import Footprint, footprint
 from .survey import Reading, Survey, survey_table
 from .table import Array, read_target, target_among, training_frame
 from .values import Labels, Values
@@ -41,7 +40,7 @@ class Block(NamedTuple):
 
 Builder = Callable[[Mapping[str, Values], Array, Array], Block]  # from columns, weights and events
 
-# %% ../../nbs/data/rows.ipynb #8dc667fb
+# %% ../../nbs/data/rows.ipynb #57d8e83e
 class Rows(Protocol):
     "A training table, in memory or on a cluster."
 
@@ -52,7 +51,6 @@ class Rows(Protocol):
     weight: float  # of all the rows, in cases
     evidence: Evidence
     ignored: dict[str, str]
-    footprint: Footprint
 
     def surveys(self) -> Iterator[Survey]:
         "The survey of each usable column."
@@ -69,7 +67,7 @@ class Rows(Protocol):
     def close(self) -> None:
         "Stop any workers."
 
-# %% ../../nbs/data/rows.ipynb #06408349
+# %% ../../nbs/data/rows.ipynb #a2957cf6
 def target_name(y: Any) -> str:
     "What a card calls the target."
     return "target" if getattr(y, "name", None) is None else str(y.name)
@@ -116,7 +114,6 @@ class MemoryRows:
                 )  # both classes must be left
         self._is_event = labels == self.event
         self.weight = float(len(labels) if self._weights is None else self._weights.sum())
-        self.footprint = footprint(self._frame)
         self.ignored = target_among(self._frame, y)
         self._values: dict[str, Values] = {}
         self._workers = Workers(None, job_count(n_jobs))

@@ -49,7 +49,7 @@ class Count(NamedTuple):
     n: float
     events: float
 
-# %% ../../nbs/score/card.ipynb #a128b072
+# %% ../../nbs/score/card.ipynb #cb228b5f
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
@@ -68,9 +68,10 @@ class ScoreCard(Saved):
     notes: tuple[str, ...] = ()
     risks: tuple[tuple[int, float], ...] = ()  # a published table of (score, risk), in place of the curve
     prevalence: float | None = None  # that the risks were moved to, after which `counts` are not shown
-    earlier_counts: tuple[tuple[Count, ...], ...] = ()  # from before recalibration: rows that it has seen
     unseen: Literal["commonest", "zero"] = "commonest"  # how a blank or a category that no line knows scores
     searched: tuple[str, ...] = field(default=(), compare=False)  # the columns that its search chose from
+    weighted_by: str = ""  # the columns of its training file that held the weights and the groups
+    grouped_by: str = ""
 
     def __post_init__(self) -> None:
         from psorisk_ifco.score.card_checks import check_card

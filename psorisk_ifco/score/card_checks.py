@@ -7,11 +7,10 @@ __all__ = ['check_card']
 
 # %% ../../nbs/score/card_checks.ipynb #612b7c96
 import math
-from itertools import chain
 
 from .card import MAX_CONDITIONS, MAX_POINTS, Condition, ScoreCard, reachable_scores
 
-# %% ../../nbs/score/card_checks.ipynb #43a83d38
+# %% ../../nbs/score/card_checks.ipynb #efea0038
 _HUGE = 1e100  # products of smaller numbers cannot overflow
 
 
@@ -31,7 +30,7 @@ def check_card(card: ScoreCard) -> None:
         _check_condition(card, condition)
     if card.prevalence is not None and not 0 < card.prevalence < 1:
         raise ValueError("A card's prevalence must be between 0 and 1.")
-    for score, n, events in chain(card.counts, *card.earlier_counts):
+    for score, n, events in card.counts:
         if not (abs(score) < _HUGE and 0 <= events <= n * (1 + 1e-9) < _HUGE):
             raise ValueError(f"The card's count of {events} events in {n} rows at {score} is impossible.")
     if card.risks:

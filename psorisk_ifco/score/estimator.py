@@ -27,7 +27,7 @@ from .search import Found, default_search
 from .settings import check_columns, constraints, reading, recorded, swarm_settings
 from .swarm import Step
 
-# %% ../../nbs/score/estimator.ipynb #42f76e03
+# %% ../../nbs/score/estimator.ipynb #b93fc321
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -115,7 +115,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             found.history,
             rows.names,
         )
-        self.n_features_in_, self.footprint_ = len(rows.names), rows.footprint
+        self.n_features_in_ = len(rows.names)
         self.feature_names_in_ = np.array(rows.names, object)
         if not hasattr(X, "columns"):
             del self.feature_names_in_

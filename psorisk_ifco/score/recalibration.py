@@ -45,7 +45,7 @@ def event_rows(card: ScoreCard, y: Any, n_rows: int, positive: Label | None = No
         )
     return is_event[positions]
 
-# %% ../../nbs/score/recalibration.ipynb #2597e949
+# %% ../../nbs/score/recalibration.ipynb #e65bf8f6
 def _noted(card: ScoreCard, source: str) -> tuple[str, ...]:
     "The card's notes, with a new one on where its risks came from in place of the old."
     return (
@@ -84,7 +84,6 @@ def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label |
         risks=(),
         prevalence=None,
         counts=tuple(counts_of(scores, n, events, card.per_unit)),
-        earlier_counts=card.earlier_counts + (card.counts,) * bool(card.counts),
         settings={},  # the search alone no longer gives this card
         notes=_noted(card, f"{n.sum():,.0f} rows, without refitting the points"),
     )
