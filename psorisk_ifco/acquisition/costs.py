@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Price', 'plain_costs', 'read_costs']
 
-# %% ../../nbs/acquisition/costs.ipynb #8be13ee4
+# %% ../../nbs/acquisition/costs.ipynb #f9ecead5
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,8 +13,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..data.numerals import number_of
 from ..data.table import check_names
-from ..data.values import number_of, text_of
+from ..data.values import text_of
 
 # %% ../../nbs/acquisition/costs.ipynb #639701e4
 @dataclass(frozen=True)

@@ -5,27 +5,25 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/cli/asking.ipynb #2260001e
-import math
+# %% ../../nbs/cli/asking.ipynb #96c480f0
 import sys
 from argparse import Namespace
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from ..acquisition.policy import Case, Policy
 from .inputs import as_spelled, cost_table, model_frame, open_table
 from .models import load_model
 from .terminal import say, step
-from ..data.cells import numerals, plain_numbers
 from ..data.columns import Column
 from ..data.files import find_names
-from ..data.values import number_of, text_of
+from ..data.numerals import BLANK, read_numeral
+from ..data.values import text_of, truth_of
 from ..score.card import ScoreCard
 from ..score.printing import percent
 
-# %% ../../nbs/cli/asking.ipynb #3542749b
+# %% ../../nbs/cli/asking.ipynb #50d07481
 def _menu(column: Column) -> dict[str, str]:
     "Each category by the key that picks it."
     labels = column.labels[:-1]
@@ -34,30 +32,41 @@ def _menu(column: Column) -> dict[str, str]:
     return dict(zip(labels if is_numeric else numbers, labels, strict=True))
 
 
-def read_answer(column: Column, typed: str) -> Any:
-    "The value that was typed, or None for a skip."
+_MISSING = "missing"
+
+
+def read_answer(column: Column, typed: str) -> str | None:
+    "The answer that was typed, which is empty for a blank. None is a skip."
     typed = typed.strip()
     if column.kind == "category":
         menu = _menu(column)
         if (label := menu.get(typed) or as_spelled([typed], menu.values())[0]) in menu.values():
             return label
-    if typed.lower() == "skip" or math.isnan(number_of(typed) or 0):
+    numeral = read_numeral(typed)
+    if typed.lower() == _MISSING and column.has_missing:
+        return ""
+    if typed.lower() == "skip" or numeral is BLANK:
         return None
     if column.kind == "category":
         raise ValueError(f"{typed!r} is not one of the choices for {column.name}.")
     if column.kind == "flag":
-        if typed.lower() not in ("yes", "y", "true", "1", "no", "n", "false", "0"):
+        if truth_of(typed) is None:
             raise ValueError(f"{typed!r} is not yes or no.")
         return typed
-    if not (found := numerals(pa.array([typed]))).is_number[0]:
+    if numeral is None:
         raise ValueError(f"{typed!r} is not a number.")
-    if "," in typed and not found.marks:
+    if numeral.number is None and "," in typed:
         raise ValueError(f"{typed!r} could be a decimal or thousands. Use a decimal point, and no comma.")
-    return float(plain_numbers(found, column.name, lambda _: ".")[0].as_py())
+    is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
+    return typed + "%" * is_bare_percent
 
-# %% ../../nbs/cli/asking.ipynb #0370d515
+# %% ../../nbs/cli/asking.ipynb #27618864
 def _ask(case: Case, column: Column, show_price: bool) -> None:
-    hint = {"number": "a number", "flag": "yes or no", "category": "one of these"}[column.kind]
+    number = {"": "a number", "%": "in percent, such as 20 for 20%"}.get(
+        column.unit, f"a number, in {column.unit}"
+    )
+    hint = {"number": number, "flag": "yes or no", "category": "one of these"}[column.kind]
+    hint += f", or {_MISSING!r} if the record has none" * column.has_missing
     say(f"\n{column.name} ({hint}{f'; costs {case.price:g}' * show_price})")
     for key, label in _menu(column).items() if column.kind == "category" else ():
         say(f"  {label}" if key == label else f"  {key}. {label}")

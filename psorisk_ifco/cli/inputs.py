@@ -6,7 +6,7 @@
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'weights_note',
            'with_orders', 'cost_table', 'error_costs']
 
-# %% ../../nbs/cli/inputs.ipynb #8b9f033a
+# %% ../../nbs/cli/inputs.ipynb #ddfbc578
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -16,11 +16,12 @@ import pandas as pd
 import pyarrow as pa
 
 from .terminal import step
-from ..data.cells import known_labels
 from ..data.files import find_names, typed_frame
+from ..data.numerals import numbers_of
 from ..data.sheets import Sheet, read_sheet
+from ..data.spellings import known_labels
 from ..data.table import check_names
-from ..data.values import compact, labels_of, numbers_of, text_of
+from ..data.values import compact, labels_of, text_of
 
 DATASET = "dataset:"
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/data/cluster.ipynb #2829f19a
+# %% ../../nbs/data/cluster.ipynb #88d84f82
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
@@ -18,12 +18,12 @@ import pandas as pd
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
 from .rows import Block, Builder, check_usable, on_grid, target_name
-from .survey import Reading, Survey, unusable
+from .survey import Reading, Survey, likely_codes, table_mark, unusable, warn_of_codes
 from .table import Array, as_frame, check_width, is_partitioned, read_target
 from .values import compact
 from .weights import class_sums, evidence, read_weights
 
-# %% ../../nbs/data/cluster.ipynb #f60dd7e5
+# %% ../../nbs/data/cluster.ipynb #5012d250
 class _Partition(NamedTuple):
     frame: pd.DataFrame
     weights: Array
@@ -54,11 +54,11 @@ def _partition(frame: pd.DataFrame, y: pd.Series, sample_weight: Any, whole: "_O
 
 def _survey(part: _Partition, names: list[str], given: "_Opaque") -> list[PartialSurvey]:
     how, worth = given.items
-    weights = None if (part.weights == 1).all() else worth.witnesses(part.weights)
-    return [
-        partial_survey(part.frame[name], weights, name in how.categorical, how.special.get(name, ()))
-        for name in names
-    ]
+    weights, mark = (
+        None if (part.weights == 1).all() else worth.witnesses(part.weights),
+        table_mark(part.frame),
+    )
+    return [partial_survey(part.frame[name], weights, how.hints(name, mark)) for name in names]
 
 
 def _block(part: _Partition, names: list[str], build: Builder) -> Block:
@@ -90,7 +90,7 @@ def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> list[PartialSurvey]:
     return list(map(merge_surveys, first, second))
 
-# %% ../../nbs/data/cluster.ipynb #dd6e3e02
+# %% ../../nbs/data/cluster.ipynb #98ce0ad9
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
@@ -135,7 +135,7 @@ class ClusterRows:
         return [name for name in self.names if name not in self.ignored]
 
     def surveys(self) -> Iterator[Survey]:
-        how = self._reading
+        how, coded = self._reading, {}
         for merged in _merged(
             _merge_tables,
             [_task(_survey, part, self._usable(), _Opaque(how, self.evidence)) for part in self._parts],
@@ -146,7 +146,9 @@ class ClusterRows:
             if reason := unusable(found, trusted, len(self.names) == 1):
                 self.ignored[found.name] = reason
             else:
+                coded[found.name] = likely_codes(found)
                 yield found
+        warn_of_codes(coded)
 
     def load(self, build: Builder) -> None:
         self._parts = list(

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['fitted_columns', 'find_names', 'typed_frame', 'read_table']
 
-# %% ../../nbs/data/files.ipynb #3177dc71
+# %% ../../nbs/data/files.ipynb #ea1886f1
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -16,55 +16,71 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from psorisk_ifco.data.cells import (
-    are_markers,
-    dates_of,
-    known_labels,
-    matches,
-    merged_labels,
-    numerals,
-    plain_numbers,
-    spelling_key,
-)
 from .columns import Column
+from .dates import are_dates, read_dates
 from .layout import is_text
+from .notices import ReadingWarning, warn
+from psorisk_ifco.data.numerals import (
+    BLANK,
+    Marker,
+    Numeral,
+    column_numerals,
+    doubt,
+    numbers_from,
+    proven_marks,
+    read_numeral,
+    shared_unit,
+    written,
+)
 from .saving import FilePath
 from .sheets import Sheet, read_sheet
+from .spellings import MOST_COMPARED, are_yes_no, merged_labels, spelling_key
 from .table import Array, check_names
-from .values import number_of
+from .values import MISSING_MARKERS, note_unit
 
-_FileMark = Callable[[str], str | None]
-_ID = r"0\d+|\d{16,}"
-_MOST_LABELS = 20_000  # with more distinct texts than this, spellings are not compared
-
-# %% ../../nbs/data/files.ipynb #9308e994
+# %% ../../nbs/data/files.ipynb #a155b211
 class _Distinct(NamedTuple):
-    texts: pa.Array  # trimmed
-    positions: Array  # each row's place in `texts`
+    cells: pa.Array  # trimmed
+    positions: Array  # each row's place in `cells`
 
     @property
     def counts(self) -> Array:
-        return np.bincount(self.positions, minlength=len(self.texts))
+        return np.bincount(self.positions, minlength=len(self.cells))
 
-    def spread(self, values: Any) -> pd.Series:
-        "A column with one of `values` for each text."
-        return pa.array(values).take(self.positions).to_pandas()
+    def spread(self, values: Any, kind: Any = None) -> pd.Series:
+        "A column with one of `values` for each distinct cell."
+        return pa.array(values, kind).take(self.positions).to_pandas()
+
+    def labelled(self, labels: Iterable[str]) -> pd.Series:
+        "The same for text, in which an empty one is a blank."
+        return self.spread([label or None for label in labels], pa.large_string())
+
+    def as_typed(self) -> pd.Series:
+        "The text, with missing markers as blanks."
+        is_marker = pc.is_in(pc.utf8_lower(self.cells), pa.array(list(MISSING_MARKERS), self.cells.type))
+        return self.spread(pc.if_else(is_marker, None, self.cells))
 
 
 def _distinct(column: pa.ChunkedArray) -> _Distinct:
     encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode().combine_chunks()
     return _Distinct(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
 
-# %% ../../nbs/data/files.ipynb #592398aa
-def _file_mark(sheet: Sheet, decimal: str | None) -> _FileMark:
+# %% ../../nbs/data/files.ipynb #caa5258c
+class _Source(NamedTuple):
+    "What is known of a file's decimal mark."
+
+    stated: str | None  # by the user
+    marker: Marker
+
+
+def _source(sheet: Sheet, decimal: str | None) -> _Source:
     @cache
     def proven() -> set[str]:
         # A number stored as one is written with a point if it shares a column with text.
         marks = {"."} if sheet.delimiter is None else set()
         for column in filter(is_text, sheet.table.columns):
-            found = numerals(_distinct(column[:10_000]).texts)
-            if (found.is_number | are_markers(found.bare)).all():
-                marks |= found.marks
+            if all(numerals := column_numerals(_distinct(column[:10_000]).cells[:1000].to_pylist())):
+                marks |= proven_marks(numerals)
         return marks
 
     def mark(text: str) -> str | None:
@@ -78,21 +94,25 @@ def _file_mark(sheet: Sheet, decimal: str | None) -> _FileMark:
             else None
         )
 
-    return mark
+    return _Source(decimal, mark)
 
-# %% ../../nbs/data/files.ipynb #531b95f6
+# %% ../../nbs/data/files.ipynb #e2a24cd2
 _PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?|NA|")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def _quick_numbers(column: pa.ChunkedArray) -> pd.Series | None:
+def _quick_numbers(column: pa.ChunkedArray, decimal: str | None) -> pd.Series | None:
     first = column[:30].drop_null().to_pylist()
     if not (any(first) and all(map(_PLAIN.fullmatch, first))):
         return None
     marks = {mark for text in first for mark in ".," if mark in text and not _THOUSANDS.fullmatch(text)}
+    if decimal and marks - {decimal}:
+        return None
     column = pc.if_else(pc.is_in(column, pa.array(["", "NA"], column.type)), None, column)
     if marks == {","} and not pc.any(pc.match_substring(column, ".")).as_py():
         column = pc.replace_substring(column, ",", ".")
+    elif "," in marks:
+        return None
     elif not marks:  # whole numbers, unless they look like ids
         length = pc.binary_length(column)
         is_padded = pc.and_(pc.starts_with(column, "0"), pc.greater(length, 1))
@@ -103,58 +123,95 @@ def _quick_numbers(column: pa.ChunkedArray) -> pd.Series | None:
     except pa.ArrowInvalid:
         return None
 
-# %% ../../nbs/data/files.ipynb #21a4a708
+# %% ../../nbs/data/files.ipynb #f8a41a7b
+class _Typed(NamedTuple):
+    values: pd.Series
+    unit: str = ""  # that its numbers were written with
+
+
+def _values(
+    texts: list[str], numerals: list[Numeral | None], name: str, source: _Source
+) -> list[float | None]:
+    "The number in each text, and None for a word."
+    numbers, proven = numbers_from(texts, numerals, source.marker), proven_marks(numerals)
+    is_contradicted = source.stated and proven - {source.stated}
+    for text, numeral, number in (
+        zip(texts, numerals, numbers, strict=True) if is_contradicted or None in numbers else ()
+    ):
+        if numeral and number is None:
+            raise ValueError(doubt(name, text, numeral))
+        if numeral and numeral.number is None and is_contradicted:
+            raise ValueError(
+                f"In column {name!r}, {text!r} is in doubt: other numbers there do not have "
+                f"the decimal mark {source.stated!r} that was given."
+            )
+    return numbers
+
+
+def _plain_text(text: str, numeral: Numeral | None, number: float | None) -> str:
+    "A cell as text that needs no file to settle its decimal mark."
+    if numeral is None or number is None:
+        return text
+    digits = written(number, numeral.unit)
+    digits = re.sub(r"\.\d{3}\b", r"\g<0>0", digits)  # 1.2340 cannot be thousands
+    return "" if numeral is BLANK else f"{numeral.limit}{digits} {numeral.unit.strip('%')}".strip()
+
+
 def _numbers(
-    distinct: _Distinct, name: str, file_mark: _FileMark, expected: bool = False
-) -> pd.Series | None:
-    texts = distinct.texts
-    found, is_marker = numerals(texts, expected), are_markers(texts)
-    is_word = ~(found.is_number | is_marker)
-    if not expected and distinct.counts[found.is_number].sum() <= distinct.counts[is_word].sum():
-        return None
-    if not expected and (is_marker | matches(texts, r"\d+")).all() and matches(texts, _ID).any():
-        return distinct.spread(pc.if_else(is_marker, None, texts))
-    plain = plain_numbers(found, name, file_mark)
-    if is_word.any():
-        if not expected and found.is_number.sum() <= is_word.sum():  # 0, 1, 2+, many
-            return None
-        return distinct.spread(pc.if_else(is_word, texts, plain))
-    is_whole = matches(plain.fill_null("0"), r"-?\d{1,18}").all()
-    return distinct.spread(plain.cast(pa.int64() if is_whole else pa.float64()))
+    distinct: _Distinct, texts: list[str], numerals: list[Numeral | None], name: str, source: _Source
+) -> _Typed:
+    numbers = _values(texts, numerals, name, source)
+    units = {numeral.unit for numeral in numerals if numeral and numeral is not BLANK and numeral.number != 0}
+    if len(units - {""}) > 1 or units == {"", "%"} or not all(each and not each.limit for each in numerals):
+        return _Typed(distinct.labelled(map(_plain_text, texts, numerals, numbers)))
+    unit, values = max(units, default=""), np.array(numbers, float)
+    if any(numeral and numeral.is_word_unit for numeral in numerals):
+        warn(f"Column {name!r} was read as numbers, without the unit {unit!r}.", ReadingWarning)
+    is_whole = unit != "%" and ((values == values.round()) & (np.abs(values) < 2**53)).all()
+    return _Typed(pd.Series(values.astype(np.int64 if is_whole else float)[distinct.positions]), unit)
+
+# %% ../../nbs/data/files.ipynb #2aff6042
+_ID = re.compile(r"0\d+|\d{16,}")
 
 
-def _flags(distinct: _Distinct) -> pd.Series | None:
-    is_true, is_false = (matches(distinct.texts, f"(?i){word}") for word in ("true", "false"))
-    is_marker = are_markers(distinct.texts)
-    if is_marker.all() or not (is_true | is_false | is_marker).all():
-        return None
-    flags = distinct.spread(pa.array(is_true, mask=is_marker))
-    return flags.astype("boolean") if is_marker.any() else flags
+def _are_numbers(numerals: list[Numeral | None], counts: Array) -> bool:
+    is_word = np.array([numeral is None for numeral in numerals])
+    is_number = ~is_word & [numeral is not BLANK for numeral in numerals]
+    return bool(counts[is_number].sum() > counts[is_word].sum() and is_number.sum() > is_word.sum())
+
+
+def _flags(distinct: _Distinct, texts: list[str]) -> pd.Series:
+    truths = [{"true": True, "false": False}.get(text.lower()) for text in texts]
+    return distinct.spread(truths).astype("boolean" if None in truths else bool)
 
 
 def _labels(distinct: _Distinct, name: str) -> pd.Series:
-    if len(distinct.texts) > _MOST_LABELS:  # ids or free text
-        return distinct.spread(pc.if_else(pc.equal(distinct.texts, ""), None, distinct.texts))
-    texts, is_marker = distinct.texts, are_markers(distinct.texts)
-    if (is_marker | matches(texts, r"-?\d+")).all() and not is_marker.all():  # among codes, "NA" is a blank
-        texts = pc.if_else(is_marker, "", texts)
-    labels = merged_labels(texts.to_pylist(), distinct.counts, name)
-    return distinct.spread(pa.array(labels, pa.large_string()))
+    if len(distinct.cells) > MOST_COMPARED:
+        return distinct.as_typed()
+    return distinct.labelled(merged_labels(distinct.cells.to_pylist(), distinct.counts.tolist(), name))
 
 
-def _inferred(column: pa.ChunkedArray, name: str, file_mark: _FileMark) -> pd.Series:
+def _inferred(column: pa.ChunkedArray, name: str, source: _Source) -> _Typed:
     if not is_text(column):
-        return _stored(column)
-    if (numbers := _quick_numbers(column)) is not None:
-        return numbers
+        return _Typed(_stored(column))
+    if (numbers := _quick_numbers(column, source.stated)) is not None:
+        return _Typed(numbers)
     distinct = _distinct(column)
-    if (numbers := _numbers(distinct, name, file_mark)) is not None:
-        return numbers
-    if (flags := _flags(distinct)) is not None:
-        return flags
-    if (dates := dates_of(distinct.texts, distinct.counts, name)) is not None:
-        return pd.Series(dates[distinct.positions])
-    return _labels(distinct, name)
+    step = len(distinct.cells) // MOST_COMPARED + 1  # a sample tells ids and free text from numbers
+    texts, counts = distinct.cells[::step].to_pylist(), distinct.counts[::step]
+    known = {text.lower() for text in texts} - MISSING_MARKERS
+    if known and known <= {"true", "false"}:
+        return _Typed(_flags(distinct, texts))
+    if all(map(str.isdecimal, known)) and any(map(_ID.fullmatch, known)):
+        return _Typed(distinct.as_typed())
+    if _are_numbers(numerals := column_numerals(texts), counts) and not are_yes_no(texts):
+        texts = distinct.cells.to_pylist()
+        return _numbers(
+            distinct, texts, numerals if step == 1 else column_numerals(texts, False), name, source
+        )
+    if are_dates(texts, counts.tolist(), periods=False):
+        return _Typed(pd.Series(read_dates(distinct.cells.to_pylist(), name)[distinct.positions]))
+    return _Typed(_labels(distinct, name))
 
 
 def _stored(column: pa.ChunkedArray) -> pd.Series:
@@ -165,24 +222,32 @@ def _stored(column: pa.ChunkedArray) -> pd.Series:
         return column.to_pandas().astype("boolean")
     return column.to_pandas(date_as_object=False)
 
-# %% ../../nbs/data/files.ipynb #2776dd19
-def _as_fitted(column: pa.ChunkedArray, fitted: Column, file_mark: _FileMark) -> pd.Series:
+# %% ../../nbs/data/files.ipynb #6ecc91db
+def _as_fitted(column: pa.ChunkedArray, fitted: Column, source: _Source) -> _Typed:
     if not (is_text(column) or pa.types.is_dictionary(column.type)):
-        return _stored(column)
-    if fitted.kind != "category" and is_text(column) and (numbers := _quick_numbers(column)) is not None:
-        return numbers
+        return _Typed(_stored(column))
+    if (
+        fitted.kind != "category"
+        and is_text(column)
+        and (quick := _quick_numbers(column, source.stated)) is not None
+    ):
+        return _Typed(quick)
     distinct = _distinct(column)
-    if fitted.kind != "category":
-        return _numbers(distinct, fitted.name, file_mark, expected=True)
-    texts = distinct.texts.to_pylist()
-    if any(number_of(level) is not None for level in fitted.levels):  # "2,5" is the level 2.5
-        found = numerals(distinct.texts)
-        plain = plain_numbers(found, fitted.name, lambda text: file_mark(text) or ".").to_pylist()
-        texts = [
-            text if text in fitted.levels else number or text
-            for text, number in zip(texts, plain, strict=True)
-        ]
-    return distinct.spread(pa.array(known_labels(texts, fitted.levels, fitted.has_other), pa.large_string()))
+    texts = distinct.cells.to_pylist()
+    if fitted.kind == "category":
+        return _Typed(distinct.labelled(_fitted_label(text, fitted, source) for text in texts))
+    numerals = list(map(read_numeral, texts))
+    units = fitted.unit, shared_unit(numerals, fewest=1)
+    numerals = [None if each and each.is_word_unit and each.unit not in units else each for each in numerals]
+    return _numbers(distinct, texts, numerals, fitted.name, source)
+
+
+def _fitted_label(text: str, fitted: Column, source: _Source) -> str:
+    label, numeral = fitted.spellings.known_as(text), read_numeral(text)
+    if text not in fitted.level_codes and numeral and numeral.number is None:  # is 1,000 the level 1000?
+        number = numeral.with_comma if source.marker(text) == "," else numeral.with_point
+        label = fitted.spellings.known_as(_plain_text(text, numeral, number))
+    return label if label in fitted.level_codes or not label else text
 
 
 def fitted_columns(model: Any) -> tuple[Column, ...]:
@@ -195,7 +260,7 @@ def fitted_columns(model: Any) -> tuple[Column, ...]:
         )
     return tuple(columns)
 
-# %% ../../nbs/data/files.ipynb #1b64d7cc
+# %% ../../nbs/data/files.ipynb #1546ce94
 def find_names(wanted: Iterable[str], available: Collection[str]) -> dict[str, str]:
     "For each `wanted` name that is there, how `available` spells it."
 
@@ -223,20 +288,28 @@ def typed_frame(
     "The `fitted` columns with their model's types, and the `others` (all by default) with their own."
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark is '.' or ',', not {decimal!r}.")
-    names, file_mark = sheet.table.column_names, _file_mark(sheet, decimal)
+    names, source = sheet.table.column_names, _source(sheet, decimal)
     check_names(categorical, names, "`categorical`")
     by_name = {column.name: column for column in fitted}
     models = {there: by_name[name] for name, there in find_names(by_name, names).items()}
     columns = {}
     for name, column in zip(names, sheet.table.columns, strict=True):
         if name in models:
-            columns[models[name].name] = _as_fitted(column, models[name], file_mark)
+            columns[models[name].name] = _as_fitted(column, models[name], source)
         elif name in categorical:
             labels = _labels(_distinct(column), name) if is_text(column) else _stored(column)
-            columns[name] = labels.astype("category")
+            columns[name] = _Typed(labels.astype("category"))
         elif others is None or name in others:
-            columns[name] = _inferred(column, name, file_mark)
-    return pd.DataFrame(columns, pd.RangeIndex(sheet.table.num_rows), copy=False)
+            columns[name] = _inferred(column, name, source)
+    frame = pd.DataFrame(
+        {name: typed.values for name, typed in columns.items()},
+        pd.RangeIndex(sheet.table.num_rows),
+        copy=False,
+    )
+    for name, typed in columns.items():
+        if typed.unit:
+            note_unit(frame, name, typed.unit)
+    return frame
 
 
 def read_table(

@@ -6,7 +6,7 @@
 __all__ = ['MAX_FILE_BYTES', 'MAX_CELLS', 'MAX_SHEET_CELLS', 'TOP_ROWS', 'check_size', 'check_bytes', 'filled_cells',
            'header_position', 'is_text', 'named_columns', 'filled_rows', 'check_no_total']
 
-# %% ../../nbs/data/layout.ipynb #d3dde054
+# %% ../../nbs/data/layout.ipynb #db28749e
 import re
 from collections import Counter
 from typing import Any
@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from .numerals import number_of
 from .table import MAX_COLUMNS, Array
-from .values import number_of
 
 MAX_FILE_BYTES = 4 * 10**9  # once unpacked
 MAX_CELLS = 2 * 10**9

@@ -5,24 +5,25 @@
 # %% auto #0
 __all__ = ['MAX_DISTINCT', 'PartialSurvey', 'partial_survey', 'merge_surveys']
 
-# %% ../../nbs/data/merging.ipynb #01ffaff7
-from collections.abc import Sequence
+# %% ../../nbs/data/merging.ipynb #b76f0dca
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .numerals import numbers_of
 from psorisk_ifco.data.survey import (
+    Hints,
     Survey,
-    as_numbers_if_any,
     declares_categories,
     label_survey,
     number_survey,
-    survey,
+    raw_survey,
+    settled,
 )
 from .table import Array
-from .values import Labels, labels_of, numbers_of
+from .values import Labels, labels_of
 
 MAX_DISTINCT = 10_000
 
@@ -40,30 +41,34 @@ def _thinned(found: Survey) -> Survey:
     unlisted = found.unlisted + len(found.values) - len(kept)
     return replace(found, values=found.values[kept], weights=weights, unlisted=unlisted)
 
-# %% ../../nbs/data/merging.ipynb #f4d60b67
+# %% ../../nbs/data/merging.ipynb #2483045a
 @dataclass
 class PartialSurvey:
     "The survey of some of a column's rows."
 
     found: Survey
     dtype: Any  # a pandas Categorical's type, if the column has one
-    declared: bool  # known to be categories
-    special: tuple[float, ...]
+    hints: Hints
 
     def settled(self) -> Survey:
         "The survey, once there are no more rows to come."
-        undecided = self.found.kind == "category" and not self.declared
-        return as_numbers_if_any(self.found, self.special) if undecided else self.found
+        return settled(self.found, self.dtype, self.hints) if self.found.kind == "category" else self.found
 
 
-def partial_survey(
-    column: pd.Series, weights: Array | None, categorical: bool, special: Sequence[float]
-) -> PartialSurvey:
+def partial_survey(column: pd.Series, weights: Array | None, hints: Hints) -> PartialSurvey:
     "The survey of one partition."
-    found, _ = survey(column, weights, categorical, special, settle=False)
-    dtype = column.dtype if declares_categories(column.dtype) else None
-    part = PartialSurvey(found, dtype, categorical or dtype is not None, tuple(sorted(set(special))))
+    found, _ = raw_survey(column, weights, hints)
+    part = PartialSurvey(found, column.dtype if declares_categories(column.dtype) else None, hints)
     return replace(part, found=_thinned(part.settled())) if len(found.values) > MAX_DISTINCT else part
+
+
+def _as_numbers(part: PartialSurvey) -> Survey:
+    "A part of a column whose other part is known to be numbers."
+    found = replace(part, hints=part.hints._replace(is_amount=True)).settled()
+    if found.kind != "category":
+        return found
+    numbers = numbers_of(Labels(np.arange(len(found.values)), found.values.tolist()), found.name)
+    return replace(found, values=numbers)
 
 
 def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
@@ -77,13 +82,13 @@ def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
         names = [*order, *first.found.values, *second.found.values]
         merged = label_survey(name, Labels(np.arange(len(order), len(names)), names), weights, first.dtype)
     else:
-        values = [
-            numbers_of(Labels(np.arange(len(found.values)), list(found.values)), name)
-            if found.kind == "category"
-            else found.values
-            for found in pair
-        ]
-        merged = number_survey(name, np.concatenate(values), weights, first.special)
+        pair = _as_numbers(first), _as_numbers(second)
+        values, weights = (
+            np.concatenate([getattr(found, part) for found in pair]) for part in ("values", "weights")
+        )
+        merged = number_survey(name, values, weights, first.hints.special)
+        merged.unit, merged.decimal = max(pair[0].unit, pair[1].unit), max(pair[0].decimal, pair[1].decimal)
+        merged.limits = pair[0].limits + pair[1].limits
     sums: dict[str, Any] = {
         field: sum(getattr(found, field) for found in pair) for field in ("missing", "rows", "unlisted")
     }

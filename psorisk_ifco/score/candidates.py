@@ -26,7 +26,7 @@ MAX_CUTOFFS = 50  # of the user's own, for one column
 MAX_SPECIAL = 10
 MAX_SET = 5  # categories in one line
 
-# %% ../../nbs/score/candidates.ipynb #b5d67780
+# %% ../../nbs/score/candidates.ipynb #ea6bd7f6
 def fewest_rows(weight: float) -> float:
     "The least weight that a line may cover, in a table of this total `weight`."
     return min(max(10.0, 0.002 * weight), weight / 4)
@@ -38,7 +38,9 @@ def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:
     if found.kind != "category":
         most = min(max(round(weight ** (1 / 3)), 9), 24)
         own = wanted.cutoffs.get(name)
-        return found.column(cuts_for(found.values, found.weights, most) if own is None else own)
+        return found.column(
+            found.usable_cuts(cuts_for(found.values, found.weights, most)) if own is None else own
+        )
     if name in wanted.cutoffs:
         raise ValueError(f"{name!r} has cut-offs, but it holds categories, not numbers.")
     column = found.column(max_levels=MAX_LEVELS)

@@ -6,10 +6,10 @@
 __all__ = ['MAX_CONDITIONS', 'MAX_POINTS', 'RISK_FLOOR', 'MAX_LOG_ODDS', 'Condition', 'Count', 'ScoreCard', 'column_points',
            'reachable_scores', 'counts_of']
 
-# %% ../../nbs/score/card.ipynb #5d45a102
+# %% ../../nbs/score/card.ipynb #31bb9d24
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -19,7 +19,7 @@ import pandas as pd
 from ..data.columns import Column, count_unseen, warn_unseen
 from ..data.saving import Saved
 from ..data.table import Array, Label, as_frame, check_names, is_partitioned
-from ..data.values import Labels, Values, compact, numbers_of, text_of
+from ..data.values import Labels, Values, text_of
 from .printing import card_html, card_markdown, card_text
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Count(NamedTuple):
     n: float
     events: float
 
-# %% ../../nbs/score/card.ipynb #cb228b5f
+# %% ../../nbs/score/card.ipynb #b941bf3c
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
@@ -109,6 +109,11 @@ class ScoreCard(Saved):
         return -1 if trend < -1e-12 else 1
 
     @cached_property
+    def rising(self) -> "ScoreCard":
+        "The same model with more points for more risk: this card, or its mirror image."
+        return self if self.direction > 0 else _mirrored(self)
+
+    @cached_property
     def unit_lines(self) -> dict[str, Condition]:
         "The per-unit condition of each column that has one."
         return {line.column: line for line in self.conditions if line.codes is None}
@@ -161,7 +166,7 @@ class ScoreCard(Saved):
         return find_rules(self, min_risk, max_rules)
 
     def reasons(self, X: Any, top: int = 3) -> pd.DataFrame:
-        "For each row, the `top` answers that raised its score most, and by how many points."
+        "For each row, the `top` answers that raised its risk most, and by how many points."
         from psorisk_ifco.score.reasons import find_reasons
 
         return find_reasons(self, as_frame(X), top)
@@ -259,7 +264,7 @@ class ScoreCard(Saved):
         "The card as Markdown, for a paper or a ticket."
         return card_markdown(self)
 
-# %% ../../nbs/score/card.ipynb #1a7de84e
+# %% ../../nbs/score/card.ipynb #e9cafa3a
 def _code_points(card: ScoreCard, column: Column) -> Array:
     points = np.zeros(column.new_code + 1, np.int64)
     for condition in card.conditions:
@@ -273,19 +278,29 @@ def _code_points(card: ScoreCard, column: Column) -> Array:
     return points
 
 
+def _mirrored(card: ScoreCard) -> ScoreCard:
+    return replace(
+        card,
+        conditions=tuple(replace(line, points=-line.points) for line in card.conditions),
+        slope=-card.slope,
+        risks=tuple((-score, risk) for score, risk in reversed(card.risks)),
+        counts=tuple(count._replace(score=-count.score) for count in reversed(card.counts)),
+    )
+
+
 def _lazily(card: ScoreCard, method: Callable[[Any], Array], X: Any, dtype: type) -> Any:
     check_names(card.features, [str(name) for name in X.columns], "The card")
     return X.map_partitions(method, meta=np.empty(0, dtype))
 
 
-def _values(frame: pd.DataFrame, name: str) -> Values:
-    if len(frame) == 1:  # a cell is much quicker to fetch than a column
+def _values(frame: pd.DataFrame, name: str) -> pd.Series | Values:
+    if len(frame) == 1 and not frame.attrs:  # a cell is much quicker to fetch than a column
         cell = frame.iat[0, frame.columns.get_loc(name)]
         if isinstance(cell, str):
             return Labels(np.zeros(1, np.intp), [text_of(cell)])
         if isinstance(cell, np.generic) and cell.dtype.kind in "biuf":
             return np.array([cell])
-    return compact(frame[name])
+    return frame[name]
 
 
 def column_points(card: ScoreCard, frame: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
@@ -297,7 +312,7 @@ def column_points(card: ScoreCard, frame: pd.DataFrame) -> Iterator[tuple[Array,
         codes = column.codes(values)
         unseen[column.name] = count_unseen(column, codes)
         if line := card.unit_lines.get(column.name):
-            numbers = numbers_of(values, column.name).astype(float)
+            numbers = column.numbers(values).astype(float)
             if np.isinf(numbers).any():
                 raise ValueError(f"Column {column.name!r} holds infinity, which cannot be scored per unit.")
             yield codes, line.points * np.where(codes > 0, line.blank, numbers)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dimension', 'dimensions_of', 'value_block', 'band_counts', 'score_counts', 'NoFeasibleCardError', 'published_search']
 
-# %% ../../nbs/score/published.ipynb #1573a61a
+# %% ../../nbs/score/published.ipynb #12d8d818
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from ..data.cuts import cuts_for
 from ..data.rows import Block, Rows
 from ..data.survey import Survey, tally
 from ..data.table import Array
-from ..data.values import Values, numbers_of
+from ..data.values import Values
 from .calibration import calibrate
 from .card import Condition, counts_of
 from .evidence import beats_chance, shrunken_curve, split_gains
@@ -31,7 +31,7 @@ from .swarm import run_swarm
 _TABLE_LIMIT = 16  # whole numbers up to this size are counted in a table; any others are sorted
 _BANDS = 10
 
-# %% ../../nbs/score/published.ipynb #e1ed1004
+# %% ../../nbs/score/published.ipynb #4d5604b7
 class Dimension(NamedTuple):
     "One coordinate of a particle."
 
@@ -71,7 +71,7 @@ def value_block(
     values: Array = np.empty((len(dimensions), len(weights)), dtype)
     for out, (column, line, *_) in zip(values, dimensions, strict=True):
         if line.codes is None:
-            numbers = numbers_of(raw[column.name], column.name)
+            numbers = column.numbers(raw[column.name])
             out[:] = np.where(np.isnan(numbers), line.blank, numbers)
         else:
             out[:] = column.codes(raw[column.name]) == line.codes[0]

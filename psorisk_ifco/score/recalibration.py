@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['event_rows', 'refit', 'recalibrated']
 
-# %% ../../nbs/score/recalibration.ipynb #16af3c44
+# %% ../../nbs/score/recalibration.ipynb #736dc83b
 from dataclasses import replace
 from typing import Any
 
@@ -15,8 +15,9 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from ..data.aligned import check_aligned
+from ..data.numerals import number_of
 from ..data.table import Array, Label, read_target
-from ..data.values import number_of, text_of
+from ..data.values import text_of
 from ..data.weights import read_weights
 from .calibration import calibrate
 from .card import ScoreCard, counts_of

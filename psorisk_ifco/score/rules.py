@@ -22,9 +22,10 @@ from .printing import describe_answers, percent, visible
 
 MAX_RULES = 10_000
 
-# %% ../../nbs/score/rules.ipynb #a5c376b7
+# %% ../../nbs/score/rules.ipynb #f1cea6ea
 def least_score(card: ScoreCard, min_risk: float) -> float:
-    "The least score with a risk of `min_risk` or more; infinite if there is none."
+    "The least score of `card.rising` with a risk of `min_risk` or more; infinite if there is none."
+    sign, card = card.direction, card.rising
     if not 0 < min_risk < 1:
         raise ValueError(f"A risk must be between 0 and 1, such as 0.7 for 70%; got {min_risk!r}.")
     if card.per_unit:
@@ -38,11 +39,11 @@ def least_score(card: ScoreCard, min_risk: float) -> float:
     if not enough[first:].all():
         raise ValueError(
             f"No one score separates risks of {percent(min_risk)} or more: the card's table reaches that "
-            f"at {scores[first]} and falls below it at {scores[first + int(enough[first:].argmin())]}."
+            f"at {sign * scores[first]} and is below it at {sign * scores[first + int(enough[first:].argmin())]}."
         )
     return scores[first]
 
-# %% ../../nbs/score/rules.ipynb #a3c66da6
+# %% ../../nbs/score/rules.ipynb #efb111f9
 class Requirement(NamedTuple):
     "That a column earns at least `points`."
 
@@ -85,7 +86,8 @@ class Rules:
 
     card: ScoreCard
     min_risk: float
-    min_score: float
+    min_score: float  # the scores from here to `max_score` reach that risk
+    max_score: float
     rules: tuple[Rule, ...]
     complete: bool
 
@@ -104,7 +106,7 @@ class Rules:
     def holds(self, X: Any) -> Array:
         "Whether each rule holds for each row: rows × rules."
         frame = as_frame(X)
-        earned = [points for _, points in column_points(self.card, frame)]
+        earned = [points for _, points in column_points(self.card.rising, frame)]
         points = dict(zip(self.card.features, earned, strict=True))
         held = np.ones((len(self), len(frame)), bool)
         for row, rule in zip(held, self.rules, strict=True):
@@ -115,9 +117,10 @@ class Rules:
 
 def _rules_text(found: Rules) -> str:
     risk = f"{100 * found.min_risk:.6g}% or more"
-    if found.min_score == math.inf:
+    if found.min_score == math.inf or found.max_score == -math.inf:
         return f"No case reaches a risk of {risk}."
-    parts = [f"A risk of {risk} is a score of {found.min_score:.6g} or more."]
+    cut = f"{found.min_score:z.6g} or more" if found.card.direction > 0 else f"{found.max_score:z.6g} or less"
+    parts = [f"A risk of {risk} is a score of {cut}."]
     if found.rules:
         parts.append("\n\nOR\n".join(map(repr, found.rules)))
     if found.card.per_unit:
@@ -169,7 +172,7 @@ def _merged(ladders: list[_Ladder], needed: int) -> list[_Ladder]:
         merged.append([(gain, Clause(count, requirements)) for count, gain in enumerate(gains, 1)])
     return sorted(merged, key=lambda ladder: -ladder[-1][0] / ladder[-1][1].at_least)
 
-# %% ../../nbs/score/rules.ipynb #0f60721a
+# %% ../../nbs/score/rules.ipynb #d6030aac
 def _search(ladders: list[_Ladder], needed: int) -> Iterator[tuple[Clause, ...]]:
     ahead = list(accumulate(reversed(ladders), _add, initial=1))[::-1]
     dead_ends = set()
@@ -199,10 +202,11 @@ def find_rules(card: ScoreCard, min_risk: float, max_rules: int) -> Rules:
     "Up to `max_rules` of the rules for a risk of `min_risk` or more."
     if not 1 <= max_rules <= MAX_RULES:
         raise ValueError(f"max_rules must be between 1 and {MAX_RULES:,}; got {max_rules!r}.")
-    min_score = least_score(card, min_risk)
-    if card.per_unit or min_score == math.inf:
-        return Rules(card, min_risk, min_score, (), complete=min_score == math.inf)
-    needed = int(min_score - sum(points.min() for points in card.code_points.values()))
-    ladders = [ladder for column in card.columns if (ladder := _ladder(card, column))]
+    least, rising = least_score(card, min_risk), card.rising
+    scores = (least, math.inf) if card.direction > 0 else (-math.inf, -least)
+    if card.per_unit or least == math.inf:
+        return Rules(card, min_risk, *scores, (), complete=least == math.inf)
+    needed = int(least - sum(points.min() for points in rising.code_points.values()))
+    ladders = [ladder for column in card.columns if (ladder := _ladder(rising, column))]
     found = list(map(Rule, islice(_search(_merged(ladders, needed), needed), max_rules + 1)))
-    return Rules(card, min_risk, min_score, tuple(found[:max_rules]), complete=len(found) <= max_rules)
+    return Rules(card, min_risk, *scores, tuple(found[:max_rules]), complete=len(found) <= max_rules)

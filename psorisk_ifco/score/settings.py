@@ -64,7 +64,7 @@ def swarm_settings(given: Parameters) -> SwarmSettings:
             raise ValueError("The published algorithm needs at least one particle.")
     return SwarmSettings(**{name: given[name] for name in SwarmSettings.__dataclass_fields__})
 
-# %% ../../nbs/score/settings.ipynb #bded28b2
+# %% ../../nbs/score/settings.ipynb #bbf29428
 def _listed(items: Any) -> list[Any]:
     if items is None:
         return []
@@ -141,6 +141,7 @@ def reading(given: Parameters, wanted: Constraints | None = None) -> Reading:
         special,
         set(_names(given["exclude"])),
         trusted,
+        {*wanted.cutoffs, *wanted.directions} if wanted else set(),
         given["positive"],
         "`directions`" if wanted and any(wanted.directions.values()) else None,
         blanks == "neutral",

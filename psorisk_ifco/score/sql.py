@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DIALECTS', 'card_sql']
 
-# %% ../../nbs/score/sql.ipynb #4fe77e29
+# %% ../../nbs/score/sql.ipynb #60ff7ad8
 from collections.abc import Mapping, Sequence
 from functools import cache, reduce
 from typing import Any
@@ -14,7 +14,8 @@ import sqlglot
 from sqlglot import exp
 
 from ..data.columns import Column
-from ..data.values import MISSING_MARKERS, number_of, text_of
+from ..data.numerals import number_of
+from ..data.values import MISSING_MARKERS, text_of
 from .card import MAX_LOG_ODDS, ScoreCard, reachable_scores
 from .reasons import check_top, column_reasons
 

@@ -20,14 +20,14 @@ from ..data.values import Values
 
 _CHUNK, _TILE = 256, 24  # rows and columns handled together, so that their sums stay in the cache
 
-# %% ../../nbs/score/sums.ipynb #47e3d20e
+# %% ../../nbs/score/sums.ipynb #823090fe
 def code_block(
     columns: Sequence[Column], values: Mapping[str, Values], weights: Array, events: Array
 ) -> Block:
     "Raw rows as the codes of `columns`."
     codes = np.empty((len(columns), len(weights)), np.uint8)
     for out, column in zip(codes, columns, strict=True):
-        out[:] = column.codes(values[column.name])
+        out[:] = column.codes(values[column.name], fitting=True)
     return Block(codes, weights, events, np.zeros(len(weights), np.uint8))
 
 # %% ../../nbs/score/sums.ipynb #db7db479
