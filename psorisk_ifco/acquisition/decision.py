@@ -25,7 +25,7 @@ def stopping_cost(belief: Array, losses: Array) -> Array:
     "The expected loss of that decision. A belief scaled by its probability gives a loss scaled alike."
     return (belief @ losses).min(axis=-1)
 
-# %% ../../nbs/acquisition/decision.ipynb #88cfa649
+# %% ../../nbs/acquisition/decision.ipynb #7f79e67a
 def _by_label(table: pd.DataFrame, classes: Sequence[Label]) -> pd.DataFrame:
     names, table = [text_of(label) for label in classes], table.rename(index=text_of, columns=text_of)
     for axis, found in {"rows": table.index, "columns": table.columns}.items():
@@ -53,9 +53,13 @@ def read_losses(matrix: Any, classes: Sequence[Label]) -> Array:
         )
     if len(wrong := np.argwhere(~(np.isfinite(losses) & (losses >= 0)))):
         truth, decision = wrong[0]
+        loss = losses[truth, decision]
+        fault = (
+            "has no cost" if np.isnan(loss) else f"costs {text_of(loss)}; it must be finite and not negative"
+        )
         raise ValueError(
             f"misclassification_costs: deciding {classes[decision]!r} when the truth is {classes[truth]!r} "
-            f"costs {text_of(losses[truth, decision])}; it must be finite and not negative."
+            f"{fault}."
         )
     if (losses.diagonal() == losses.max(axis=1)).all() and (losses.diagonal() > losses.min(axis=1)).any():
         raise ValueError("In misclassification_costs, right decisions cost most. Give costs, not rewards.")

@@ -6,7 +6,7 @@
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'weights_note',
            'with_orders', 'cost_table', 'error_costs']
 
-# %% ../../nbs/cli/inputs.ipynb #ddfbc578
+# %% ../../nbs/cli/inputs.ipynb #6eef96c6
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -14,12 +14,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from ..acquisition.costs import COST_COLUMNS
 from .terminal import step
 from ..data.files import find_names, typed_frame
-from ..data.numerals import numbers_of
+from ..data.numerals import number_of, numbers_of
 from ..data.sheets import Sheet, read_sheet
 from ..data.spellings import known_labels
+from ..data.stored import as_text, cell_text
 from ..data.table import check_names
 from ..data.values import compact, labels_of, text_of
 
@@ -59,12 +62,16 @@ def column_names(lists: Iterable[str], names: Collection[str], option: str) -> l
     parts = (part for typed in lists for part in ([typed] if typed in names else typed.split(",")))
     return [column_name(part.strip(), names, option) for part in parts]
 
-# %% ../../nbs/cli/inputs.ipynb #7784b723
+# %% ../../nbs/cli/inputs.ipynb #a1fff264
 def as_spelled(labels: Iterable[Any], classes: Iterable[Any]) -> list[Any]:
     "Each of `labels` as one of `classes`, if it differs from it only in spelling."
     labels, by_text = list(labels), {text_of(label): label for label in classes}
     texts = known_labels([text_of(label) for label in labels], list(by_text), has_other=True)
-    return [by_text.get(text or "", label) for text, label in zip(texts, labels, strict=True)]
+    by_number = {label: label for label in by_text.values() if not isinstance(label, str)}  # 1.0 is 1
+    return [
+        by_text.get(text or "", by_number.get(number_of(text_of(label)), label))
+        for text, label in zip(texts, labels, strict=True)
+    ]
 
 
 def numbers_in(frame: pd.DataFrame, name: str | None) -> Any:
@@ -92,10 +99,15 @@ def with_orders(frame: pd.DataFrame, orders: Iterable[tuple[str, list[str]]]) ->
         frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels), ordered=True)
     return frame
 
-# %% ../../nbs/cli/inputs.ipynb #61a472d9
-def _small_table(path: str, options: Namespace) -> pd.DataFrame:
-    sheet = read_sheet(path, encoding=options.encoding)
-    return typed_frame(sheet, categorical=sheet.table.column_names[:1], decimal=options.decimal)
+# %% ../../nbs/cli/inputs.ipynb #ddfa981f
+def _named_rows(sheet: Sheet, names: str, options: Namespace) -> pd.DataFrame:
+    "The rows that have a text in the column `names`, indexed by it."
+    texts = pc.utf8_trim_whitespace(as_text(sheet.table[names]).fill_null(""))
+    is_named = pc.not_equal(texts, "")
+    if not pc.any(is_named).as_py():
+        raise ValueError(f"In the table of costs, the column {names!r} is empty.")
+    rest = Sheet(sheet.table.drop_columns(names).filter(is_named), sheet.delimiter)
+    return typed_frame(rest, decimal=options.decimal).set_axis(texts.filter(is_named).to_pylist())
 
 
 def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.DataFrame:
@@ -104,18 +116,38 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
         from psorisk_ifco.data.datasets import load_costs
 
         return load_costs(path.removeprefix(DATASET))
-    costs = _small_table(path, options)
-    headings = find_names(["feature", "cost", "group", "discounted_cost"], list(costs))
-    costs = costs.rename(columns={typed: heading for heading, typed in headings.items()})
-    check_names(["feature", "cost"], costs.columns, f"{path}, as a table of costs,")
-    features = [text_of(feature) for feature in costs["feature"]]
-    spelled = find_names(features, names)
-    return costs.assign(feature=[spelled.get(feature, feature) for feature in features])
 
+    def is_header(row: list[Any]) -> bool:
+        return len(find_names(COST_COLUMNS[:2], list(map(cell_text, row)))) == 2
 
+    sheet = read_sheet(path, header_row=is_header, encoding=options.encoding)
+    headings = find_names(COST_COLUMNS, sheet.table.column_names)
+    check_names(COST_COLUMNS[:2], [*headings, *sheet.table.column_names], f"{path}, as a table of costs,")
+    table = sheet.table.select(headings.values()).rename_columns(list(headings))
+    costs = _named_rows(Sheet(table, sheet.delimiter), "feature", options)
+    spelled = find_names(costs.index, names)
+    return costs.assign(feature=[spelled.get(feature, feature) for feature in costs.index])
+
+# %% ../../nbs/cli/inputs.ipynb #5c415955
 def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.DataFrame:
     "The cost of each decision (a column) for each true class (a row)."
-    table = _small_table(path, options)
-    amounts = pd.DataFrame({name: numbers_in(table, name) for name in table.columns[1:]})
-    amounts.index, amounts.columns = as_spelled(table.iloc[:, 0], classes), as_spelled(amounts, classes)
+
+    def lists_classes(cells: list[Any]) -> bool:
+        return set(classes) <= set(as_spelled([cell for cell in cells if cell is not None], classes))
+
+    sheet = read_sheet(path, header_row=lists_classes, encoding=options.encoding)
+    names = sheet.table.column_names
+    others = [
+        name for name, label in zip(names, as_spelled(names, classes), strict=True) if label not in classes
+    ]
+    if not others:
+        raise ValueError(f"{path}, as a table of error costs, needs a column that names the true classes.")
+    truth = next((name for name in others if lists_classes(sheet.table[name].to_pylist())), others[0])
+    table = _named_rows(sheet, truth, options)
+    priced = [
+        name for name in table.select_dtypes("number") if table[name].any()
+    ]  # no remark, but a decision
+    decisions = [name for name in table if name not in others or name in priced]
+    amounts = pd.DataFrame({name: numbers_in(table, name) for name in decisions}, table.index)
+    amounts.index, amounts.columns = as_spelled(table.index, classes), as_spelled(decisions, classes)
     return amounts

@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['read_delimited', 'as_utf8']
 
-# %% ../../nbs/data/delimited.ipynb #a60269a3
+# %% ../../nbs/data/delimited.ipynb #3d6a571f
 import csv
 import io
+import locale
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -16,11 +18,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.csv
 
-from .layout import TOP_ROWS, check_size, filled_cells, header_position
+from .layout import TOP_ROWS, Header, check_size, filled_cells, header_position
 
 _BLOCK_BYTES = 1 << 24  # parsed at a time, and so the longest that a row can be
+_DECIMAL = re.compile(r"[-+<>]?\d[\d.\s]*,\d+\s?[%€]?")
 
-# %% ../../nbs/data/delimited.ipynb #34ad3b4e
+# %% ../../nbs/data/delimited.ipynb #bc8beba2
 def _delimiter(lines: list[str]) -> str:
     def agreement(delimiter: str) -> int:
         widths = [len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True) if row]
@@ -28,7 +31,12 @@ def _delimiter(lines: list[str]) -> str:
         return alike if alike >= max(min(2, len(widths)), len(widths) / 4) else 0
 
     best = max("\t;|,", key=agreement)
-    return best if agreement(best) else ","
+    if best != "," and agreement(best):
+        return best
+    filled = [line.strip() for line in lines if line.strip()]
+    with_comma = [line for line in filled if "," in line]
+    is_one_column = len(with_comma) < len(filled) and all(map(_DECIMAL.fullmatch, with_comma))
+    return "\t" if is_one_column else ","
 
 
 def _lines(data: bytes) -> Iterator[str]:
@@ -38,7 +46,7 @@ def _lines(data: bytes) -> Iterator[str]:
 def _rows(data: bytes, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(_lines(data), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
-# %% ../../nbs/data/delimited.ipynb #43eb23be
+# %% ../../nbs/data/delimited.ipynb #ee18738f
 def _tidied(data: bytes, delimiter: str, header: int, width: int) -> bytes:
     "The rows below the header, all `width` cells long."
     reader, tidy = _rows(data, delimiter, strict=True), io.StringIO()
@@ -47,7 +55,9 @@ def _tidied(data: bytes, delimiter: str, header: int, width: int) -> bytes:
         for position, row in enumerate(reader):
             if position > header and len(row) == width:
                 writer.writerow(row)
-            elif position > header and filled_cells(row):
+            elif position > header and not filled_cells(row):
+                writer.writerow([""] * width)
+            elif position > header:
                 if len(row) < width or filled_cells(row[width:]):
                     raise ValueError(
                         f"Line {line:,} has {len(row)} cells but the header has {width}: "
@@ -65,7 +75,7 @@ def _parse(data: bytes | memoryview, delimiter: str, width: int, skip: int = 0) 
     return pyarrow.csv.read_csv(
         pa.py_buffer(data or b"\n"),
         pyarrow.csv.ReadOptions(column_names=names, skip_rows=skip, block_size=_BLOCK_BYTES),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
 
@@ -77,7 +87,7 @@ def _has_plain_quotes(data: bytes, delimiter: str, above: list[list[str]], n_row
     return len(above) + n_rows == n_lines and not is_wrapped and f'{delimiter} "'.encode() not in data
 
 
-def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table, str]:
+def read_delimited(data: bytes, header_row: Header = None) -> tuple[pa.Table, str]:
     "The table in UTF-8 `data`, all as text, and its delimiter."
     # With the wrong delimiter, a wide table's whole line is one cell.
     csv.field_size_limit(max(csv.field_size_limit(), _BLOCK_BYTES))
@@ -87,6 +97,8 @@ def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table
     check_size(0, max(map(len, top), default=0))
     header = header_position(top, header_row)
     names = top[header]
+    if len(names) == 1:  # a blank line is then a case, but not after the last one that shows
+        data = data.rstrip() + b"\n"
     try:
         table = _parse(data, delimiter, len(names), header + 1)
         is_regular = b'"' not in data or _has_plain_quotes(data, delimiter, top[: header + 1], len(table))
@@ -96,16 +108,16 @@ def read_delimited(data: bytes, header_row: int | None = None) -> tuple[pa.Table
         table = _parse(_tidied(data, delimiter, header, len(names)), delimiter, len(names))
     return table.rename_columns(names), delimiter
 
-
+# %% ../../nbs/data/delimited.ipynb #5816a9ea
 def as_utf8(data: bytes, encoding: str | None = None) -> bytes:
-    "Text in UTF-8, from that, Windows-1252, anything with a byte-order mark, or `encoding`."
+    "Text in UTF-8, from `encoding`, a byte-order mark, UTF-8, this machine's code page or Windows-1252."
     from bs4.dammit import UnicodeDammit  # slow to import
 
-    text = (
-        data.decode(encoding)
-        if encoding
-        else UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    )
-    if not text or text.count("\0", 0, 1000) > len(text[:1000]) / 4:
-        raise ValueError("The file is not a table in a known format. If it is text, give its encoding.")
+    encodings = ["utf-8", locale.getencoding(), "cp1252", "latin-1"]
+    if encoding:
+        data, encodings = data.decode(encoding).encode(), ["utf-8"]
+    found = UnicodeDammit(data, user_encodings=encodings)
+    text = found.unicode_markup
+    if not text or found.original_encoding == "latin-1" or text.count("\0", 0, 1000) > len(text[:1000]) / 4:
+        raise ValueError("The file is not a table in a known format. If it is text, give encoding=NAME.")
     return text.removeprefix("\ufeff").encode()

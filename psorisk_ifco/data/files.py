@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fitted_columns', 'find_names', 'typed_frame', 'read_table']
 
-# %% ../../nbs/data/files.ipynb #ea1886f1
+# %% ../../nbs/data/files.ipynb #bb543143
 import re
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -35,6 +35,7 @@ from psorisk_ifco.data.numerals import (
 from .saving import FilePath
 from .sheets import Sheet, read_sheet
 from .spellings import MOST_COMPARED, are_yes_no, merged_labels, spelling_key
+from .stored import as_text, is_from_pandas, is_opaque
 from .table import Array, check_names
 from .values import MISSING_MARKERS, note_unit
 
@@ -260,7 +261,24 @@ def fitted_columns(model: Any) -> tuple[Column, ...]:
         )
     return tuple(columns)
 
-# %% ../../nbs/data/files.ipynb #1546ce94
+# %% ../../nbs/data/files.ipynb #83bc6627
+def _readable(sheet: Sheet, name: str, decimal: str | None) -> pa.ChunkedArray:
+    column = sheet.table[name]
+    if is_opaque(column) and not is_from_pandas(column):
+        return as_text(column)
+    if sheet.stored is None or name not in sheet.stored.column_names:
+        return column
+    cells = sheet.stored[name].to_pylist()
+    marks = proven_marks([read_numeral(cell) for cell in set(cells) if isinstance(cell, str)])
+    if decimal != "," and marks != {","}:
+        return column
+    texts = [
+        text.replace(".", ",") if isinstance(cell, float) else text
+        for cell, text in zip(cells, column.to_pylist(), strict=True)
+    ]
+    return pa.chunked_array([texts], column.type)
+
+# %% ../../nbs/data/files.ipynb #ea1db015
 def find_names(wanted: Iterable[str], available: Collection[str]) -> dict[str, str]:
     "For each `wanted` name that is there, how `available` spells it."
 
@@ -293,13 +311,16 @@ def typed_frame(
     by_name = {column.name: column for column in fitted}
     models = {there: by_name[name] for name, there in find_names(by_name, names).items()}
     columns = {}
-    for name, column in zip(names, sheet.table.columns, strict=True):
+    for name in names:
+        if not (others is None or name in others or name in models or name in categorical):
+            continue
+        column = _readable(sheet, name, decimal)
         if name in models:
             columns[models[name].name] = _as_fitted(column, models[name], source)
         elif name in categorical:
             labels = _labels(_distinct(column), name) if is_text(column) else _stored(column)
             columns[name] = _Typed(labels.astype("category"))
-        elif others is None or name in others:
+        else:
             columns[name] = _inferred(column, name, source)
     frame = pd.DataFrame(
         {name: typed.values for name, typed in columns.items()},
@@ -326,9 +347,9 @@ def read_table(
 
     model: a card, policy or fitted estimator, whose names, types and labels its columns then get.
     categorical: columns to read as categories, even if they look like numbers or dates.
-    sheet: a workbook's sheet, by name.
+    sheet: a workbook's sheet, by name, if several hold a table.
     header_row: the row with the column names, counted from 1.
-    encoding: of a text file that is not UTF-8, Windows-1252, or UTF-16 with a byte-order mark.
+    encoding: of a text file that is not in Unicode, this machine's code page or Windows-1252.
     decimal: "." or ",", for a file whose numbers do not show which it uses.
     """
     fitted = () if model is None else fitted_columns(model)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Sheet', 'read_sheet']
 
-# %% ../../nbs/data/sheets.ipynb #b5412612
+# %% ../../nbs/data/sheets.ipynb #56c6b97b
 import csv
 import gzip
 import io
@@ -17,27 +17,35 @@ import numpy as np
 import pyarrow as pa
 
 from .delimited import as_utf8, read_delimited
-from .layout import check_bytes, check_no_total, check_size, filled_rows, named_columns
+from .layout import Header, check_bytes, check_no_total, filled_rows, named_columns
+from .parquet import UNNAMED_INDEX, read_parquet
 from .saving import FilePath
+from .stored import as_text
 from .table import Array
 from .workbooks import read_workbook
 
-# %% ../../nbs/data/sheets.ipynb #2d2cc7d2
+# %% ../../nbs/data/sheets.ipynb #80b7de02
 class Sheet(NamedTuple):
     "A table whose cells are as typed."
 
     table: pa.Table
     delimiter: str | None = None  # if the file was text
     is_row: Array | None = None  # False for each empty row that was taken out
+    stored: pa.Table | None = None  # columns that `table` lacks or has as text, and the file's metadata
 
     def with_gaps(self, table: pa.Table) -> pa.Table:
-        "`table`, which has this one's rows, with the empty rows between them put back."
+        "`table`, which has this one's rows, with the file's index, stored cells and empty rows put back."
+        if self.stored is not None:
+            stored = dict(zip(self.stored.column_names, self.stored.columns, strict=True))
+            index = {name: column for name, column in stored.items() if name not in table.column_names}
+            columns = index | dict(zip(table.column_names, table.columns, strict=True)) | stored
+            table = pa.table(columns, metadata=self.stored.schema.metadata)
         if self.is_row is None:
             return table
         is_row = np.trim_zeros(self.is_row, "b")
         return table.take(pa.array(is_row.cumsum() - 1, mask=~is_row))
 
-# %% ../../nbs/data/sheets.ipynb #47cf4265
+# %% ../../nbs/data/sheets.ipynb #6d05b158
 def _read_bytes(path: Path) -> bytes:
     check_bytes(path.stat().st_size)
     content = io.BytesIO()
@@ -48,13 +56,10 @@ def _read_bytes(path: Path) -> bytes:
     return content.getvalue()
 
 
-def _parquet_sheet(data: bytes) -> Sheet:
-    from pyarrow.parquet import ParquetFile
-
-    file = ParquetFile(pa.py_buffer(data))
-    check_size(file.metadata.num_rows, file.metadata.num_columns)
-    names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
-    return Sheet(named_columns(file.read(names)))
+def _parquet_sheet(source: bytes | Path) -> Sheet:
+    table = read_parquet(source)
+    index = [name for name in table.column_names if name.startswith(UNNAMED_INDEX)]  # never a predictor
+    return Sheet(named_columns(table.drop_columns(index)), stored=table.select(index))
 
 
 def _unpadded(table: pa.Table, delimiter: str | None = None) -> Sheet:
@@ -63,21 +68,35 @@ def _unpadded(table: pa.Table, delimiter: str | None = None) -> Sheet:
     return Sheet(table, delimiter) if is_row.all() else Sheet(table.filter(is_row), delimiter, is_row)
 
 
+def _workbook_sheet(table: pa.Table) -> Sheet:
+    "A column of several types becomes text, to be read like a CSV file's."
+    found = _unpadded(table)
+    table = found.table
+    mixed = [place for place, kind in enumerate(table.schema.types) if pa.types.is_union(kind)]
+    for place in mixed:
+        table = table.set_column(place, table.column_names[place], as_text(table[place]).fill_null(""))
+    return found._replace(table=table, stored=found.table.select(mixed))
+
+
+def _found_in(path: Path, sheet: str | None, header_row: Header, encoding: str | None) -> Sheet:
+    if path.is_dir():
+        return _parquet_sheet(path)
+    if not (data := _read_bytes(path)):
+        raise ValueError("The file is empty.")
+    if data.startswith(b"PAR1\x15"):
+        return _parquet_sheet(data)
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return _workbook_sheet(read_workbook(data, sheet, header_row))
+    data = as_utf8(data, encoding)
+    return _unpadded(*read_delimited(data, header_row))
+
+
 def read_sheet(
-    path: FilePath, sheet: str | None = None, header_row: int | None = None, encoding: str | None = None
+    path: FilePath, sheet: str | None = None, header_row: Header = None, encoding: str | None = None
 ) -> Sheet:
     "The table in a file, with its cells as typed. The arguments are `read_table`'s."
     try:
-        data = _read_bytes(Path(path).expanduser())
-        if not data:
-            raise ValueError("The file is empty.")
-        if data.startswith(b"PAR1\x15"):
-            found = _parquet_sheet(data)
-        elif data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            found = _unpadded(read_workbook(data, sheet, header_row))
-        else:
-            data = as_utf8(data, encoding)
-            found = _unpadded(*read_delimited(data, header_row))
+        found = _found_in(Path(path).expanduser(), sheet, header_row, encoding)
         if not found.table.num_rows:
             raise ValueError("The table has a header but no rows.")
         check_no_total(found.table)

@@ -5,19 +5,28 @@
 # %% auto #0
 __all__ = ['read_workbook']
 
-# %% ../../nbs/data/workbooks.ipynb #687fe1f8
+# %% ../../nbs/data/workbooks.ipynb #b2587bb7
 import io
 import re
 import zipfile
+from datetime import date, datetime, time
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .layout import MAX_SHEET_CELLS, TOP_ROWS, check_bytes, check_size, header_position
-from .notices import ReadingWarning, warn
+from psorisk_ifco.data.layout import (
+    MAX_SHEET_CELLS,
+    TOP_ROWS,
+    Header,
+    check_bytes,
+    check_size,
+    header_position,
+    holds_table,
+)
+from .stored import cell_text
 
-# %% ../../nbs/data/workbooks.ipynb #2582a165
+# %% ../../nbs/data/workbooks.ipynb #b89a1b75
 def _check_packed_workbook(data: bytes) -> None:
     "A small workbook can unpack to more than memory holds, so its stated sizes are checked first."
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -30,44 +39,55 @@ def _check_packed_workbook(data: bytes) -> None:
                 check_size(int(corner[2]), columns, MAX_SHEET_CELLS)
 
 
-def _chosen_sheet(book: Any, name: str | None) -> Any:
-    if name is not None and name not in book.sheet_names:
-        raise ValueError(f"There is no sheet called {name!r}, only {book.sheet_names}.")
-    names = book.sheet_names if name is None else [name]
-    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
-    largest, *others = sorted(sheets, key=lambda sheet: -sheet.height * sheet.width)
-    if tables := [sheet for sheet in others if sheet.height > 1 and sheet.width > 1]:
-        if twins := [sheet.name for sheet in tables if sheet.width == largest.width]:
-            raise ValueError(f"The table could be on sheet {largest.name!r} or {twins[0]!r}. Name the sheet.")
-        warn(f"Of several sheets, {largest.name!r} was read.", ReadingWarning)
-    return largest
+def _chosen_sheet(book: Any, name: str | None, header_row: Header) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
-# %% ../../nbs/data/workbooks.ipynb #c5066522
-def _cell_text(cell: Any) -> str:
-    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
+    listed = [about for about in book.sheets_metadata if about.typ == SheetTypeEnum.WorkSheet]
+    names = [about.name for about in listed]
+    if name is not None:
+        if name not in names:
+            raise ValueError(f"There is no sheet of cells called {name!r}, only {names}.")
+        return book.get_sheet_by_name(name, load_merged_cells=False)
+    visible = (about.name for about in listed if about.visible == SheetVisibleEnum.Visible)
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
+    tops = {sheet.name: sheet.to_python(nrows=TOP_ROWS) for sheet in sheets if sheet.height}
+    tables = [name for name, top in tops.items() if holds_table(top)] or list(tops)
+    if callable(header_row):
+        tables = [name for name in tops if any(map(header_row, tops[name]))] or tables
+    if not tables:
+        raise ValueError(f"Every visible sheet is empty. The sheets are {names}.")
+    if len(tables) > 1:
+        raise ValueError(f"The table could be on any of the sheets {tables}. Choose one with sheet=NAME.")
+    return next(sheet for sheet in sheets if sheet.name == tables[0])
 
-
+# %% ../../nbs/data/workbooks.ipynb #c5359435
 def _workbook_column(cells: tuple[Any, ...]) -> pa.Array:
-    values = [None if cell == "" else cell for cell in cells]
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds and kinds <= {int, float}:
+    values = [None if cell == "" else float(cell) if type(cell) is int else cell for cell in cells]
+    kinds = sorted(set(map(type, values)) - {type(None)}, key=str)
+    if kinds == [float]:
         numbers = pa.array(values, pa.float64())
         is_whole = pc.and_(pc.equal(pc.trunc(numbers), numbers), pc.less(pc.abs(numbers), 2**53))
         return numbers.cast(pa.int64()) if pc.all(is_whole).as_py() else numbers
-    return pa.array(values if len(kinds) == 1 else [_cell_text(cell) for cell in cells])
+    if set(kinds) == {date, datetime}:  # a time at midnight comes as a date
+        return pa.array([datetime.combine(cell, time()) if type(cell) is date else cell for cell in values])
+    if len(kinds) < 2:
+        return pa.array(values if kinds else cells, None if kinds else pa.string())
+    which = pa.array([0 if cell is None else kinds.index(type(cell)) for cell in values], pa.int8())
+    parts = [pa.array([cell if type(cell) is kind else None for cell in values]) for kind in kinds]
+    return pa.UnionArray.from_sparse(which, parts)
 
 
-def read_workbook(data: bytes, name: str | None = None, header_row: int | None = None) -> pa.Table:
-    "The table on the sheet called `name`, or on the largest."
+def read_workbook(data: bytes, name: str | None = None, header_row: Header = None) -> pa.Table:
+    "The table on the sheet called `name`, or on the only one that shows a table."
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         if data.startswith(b"PK"):
             _check_packed_workbook(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _chosen_sheet(book, name).to_python(skip_empty_area=False)
+        rows = _chosen_sheet(book, name, header_row).to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"The file is damaged, locked or not a workbook: {error}.") from None
     header = header_position(rows[:TOP_ROWS], header_row)
     columns = [_workbook_column(cells[1:]) for cells in zip(*rows[header:], strict=True)]
-    return pa.table(columns, [_cell_text(cell) for cell in rows[header]])
+    return pa.table(columns, [cell_text(cell) for cell in rows[header]])

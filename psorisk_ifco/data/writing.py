@@ -5,18 +5,24 @@
 # %% auto #0
 __all__ = ['TABLE_SUFFIXES', 'defused', 'write_delimited', 'table_suffix', 'write_table']
 
-# %% ../../nbs/data/writing.ipynb #f3c0cbdd
+# %% ../../nbs/data/writing.ipynb #635881a2
+import codecs
 import csv
 import io
+import math
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from .layout import is_text
+from .parquet import UNNAMED_INDEX
 from .saving import FilePath, replacing
+from .stored import as_text, cell_text, is_opaque, plainest
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet")
 
@@ -33,31 +39,77 @@ def defused(texts: pa.Array) -> pa.Array:
     is_formula = pc.and_not(suspect, pc.match_substring_regex(texts, _HARMLESS))
     return pc.if_else(is_formula, pc.utf8_replace_slice(texts, 0, 0, "'"), texts)
 
-# %% ../../nbs/data/writing.ipynb #5d090494
-def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return column
-    if pa.types.is_nested(column.type) or pa.types.is_duration(column.type) or "binary" in str(column.type):
-        column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
-    return defused(column.cast(pa.large_string()))
+# %% ../../nbs/data/writing.ipynb #84bfd6ca
+def _headings(table: pa.Table) -> list[str]:
+    return [name.strip("_") if name.startswith(UNNAMED_INDEX) else name for name in table.column_names]
 
 
-def _needs_quotes(column: pa.ChunkedArray) -> bool:
-    # A semicolon or tab splits a cell in some spreadsheets. Raw bytes are far quicker to search than cells.
-    texts = (bytes(chunk.buffers()[2] or b"") for chunk in column.chunks if is_text(column))
-    return any(mark in text for text in texts for mark in b',;"\t\r\n')
+def _delimited_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    return plainest(column) if is_number else defused(as_text(column))
 
 
-def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",") -> None:
-    "Write `table` as UTF-8 text."
+def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",", for_excel: bool = False) -> None:
+    "Write `table` as UTF-8 text. `for_excel` adds a byte-order mark, if any letter needs it."
     header = io.StringIO()
-    names = defused(pa.array(table.column_names)).to_pylist()
+    names = defused(pa.array(_headings(table))).to_pylist()
     csv.writer(header, delimiter=delimiter).writerow(names)
+    table = pa.table([_delimited_column(column) for column in table.columns], names)
+    is_ascii, needs_quotes = header.getvalue().isascii(), False
+    for chunk in (chunk for column in filter(is_text, table.columns) for chunk in column.chunks):
+        text = bytes(chunk.buffers()[2] or b"")  # far quicker to search than its cells
+        is_ascii &= text.isascii()
+        needs_quotes |= any(mark in text for mark in b',;"\t\r\n')  # each splits a cell in some spreadsheet
+    if for_excel and not is_ascii:
+        file.write(codecs.BOM_UTF8)
     file.write(header.getvalue().removesuffix("\r\n").encode() + b"\n")
-    table = pa.table([_as_text(column) for column in table.columns], names)
-    quoting = "needed" if any(map(_needs_quotes, table.columns)) else "none"  # Arrow quotes all text or none
+    quoting = "needed" if needs_quotes else "none"  # Arrow quotes all text or none
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
     pyarrow.csv.write_csv(table, file, options)
+
+# %% ../../nbs/data/writing.ipynb #4ca7eeb4
+_DIGITS = 15
+_USUAL_WIDTH = 8  # of a column, in characters
+_FIRST_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900 that never was
+
+
+def _excel_cell(cell: Any) -> tuple[Any, str]:
+    "What to write for `cell`, and in which number format."
+    if cell is None or isinstance(cell, str | bool):
+        return cell, ""
+    if isinstance(cell, float):
+        return (cell if math.isfinite(cell) else None if math.isnan(cell) else str(cell)), ""
+    if isinstance(cell, int):
+        return (cell, "0") if abs(cell) < 10**_DIGITS else (str(cell), "")
+    if isinstance(cell, Decimal):
+        return (
+            cell if Decimal(f"{cell:.{_DIGITS}g}") == cell and abs(cell) < 10**_DIGITS else f"{cell:f}"
+        ), ""
+    if isinstance(cell, timedelta):
+        form, fraction, fits = "[h]:mm:ss", cell.microseconds, cell.days >= 0
+    elif isinstance(cell, time):
+        form, fraction, fits = "hh:mm:ss", cell.microsecond, True
+    elif isinstance(cell, datetime):
+        form = "yyyy-mm-dd" if cell.time() == time() else "yyyy-mm-dd hh:mm:ss"
+        fraction = cell.microsecond + getattr(cell, "nanosecond", 0) / 1000
+        fits = cell.tzinfo is None and cell.date() >= _FIRST_DAY
+    else:
+        form, fraction, fits = "yyyy-mm-dd", 0, cell >= _FIRST_DAY
+    return (cell, form + ".000" * bool(fraction)) if fits and not fraction % 1000 else (cell_text(cell), "")
+
+# %% ../../nbs/data/writing.ipynb #a5823f73
+def _excel_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = plainest(column)
+    if pa.types.is_float32(column.type):
+        return as_text(column).cast(pa.float64())  # by way of text, 0.1 stays 0.1
+    return as_text(column) if is_opaque(column) and not pa.types.is_union(column.type) else column
+
+
+def _write_text(sheet: Any, row: int, place: int, text: str, *_: Any) -> int:
+    "XlsxWriter would take some texts for formulas or links, and `<r>...</r>` for its own XML."
+    if text.startswith("<r>"):
+        return sheet.write_rich_string(row, place, text[0], text[1], text[2:])
+    return sheet.write_string(row, place, text) if text else 0
 
 
 def _write_workbook(table: pa.Table, path: Path) -> None:
@@ -65,19 +117,31 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
 
     if table.num_rows >= 2**20 or table.num_columns > 2**14:
         raise ValueError("The table does not fit on an Excel sheet. Save it as .csv or .parquet.")
-    as_they_are = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    dates = {"default_date_format": "yyyy-mm-dd", "remove_timezone": True}
-    with Workbook(path, {"constant_memory": True, **as_they_are, **dates}) as book:
-        sheet = book.add_worksheet()
-        # Even so, "{=...}" would be written as an array formula.
-        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell) if cell[2] else 0)
+    table = pa.table([_excel_column(column) for column in table.columns], _headings(table))
+    with Workbook(path, {"constant_memory": True}) as book:
+        sheet, styles, widths = book.add_worksheet(), {"": None}, {}
+        sheet.add_write_handler(str, _write_text)
         sheet.write_row(0, 0, table.column_names)
         rows = (row.values() for batch in table.to_batches(10_000) for row in batch.to_pylist())
         for number, row in enumerate(rows, 1):
-            if sheet.write_row(number, 0, row):
-                raise ValueError(
-                    f"Row {number:,} has a cell too long for Excel. Save it as .csv or .parquet."
-                )
+            for place, (cell, form) in enumerate(map(_excel_cell, row)):
+                if form not in styles:
+                    styles[form] = book.add_format({"num_format": form})
+                if form:
+                    widths[place] = max(widths.get(place, 0), len(str(cell)) if form == "0" else len(form))
+                if sheet.write(number, place, cell, styles[form]):
+                    raise ValueError(
+                        f"Row {number:,} has a cell too long for Excel. Save it as .csv or .parquet."
+                    )
+        for place, width in widths.items():  # in a narrower column, Excel would show ####
+            sheet.set_column(place, place, max(width, _USUAL_WIDTH) + 2)
+
+# %% ../../nbs/data/writing.ipynb #74ae182f
+def _write_parquet(table: pa.Table, path: Path) -> None:
+    from pyarrow import parquet
+
+    columns = [as_text(column) if pa.types.is_union(column.type) else column for column in table.columns]
+    parquet.write_table(pa.table(columns, table.column_names, metadata=table.schema.metadata), path)
 
 
 def table_suffix(path: FilePath) -> str:
@@ -92,11 +156,9 @@ def write_table(table: pa.Table, path: FilePath) -> None:
     suffix = table_suffix(path)
     with replacing(path) as draft:
         if suffix == ".parquet":
-            from pyarrow import parquet
-
-            parquet.write_table(table, draft)
+            _write_parquet(table, draft)
         elif suffix == ".xlsx":
             _write_workbook(table, draft)
         else:
             with draft.open("wb") as file:
-                write_delimited(table, file, "\t" if suffix == ".tsv" else ",")
+                write_delimited(table, file, "\t" if suffix == ".tsv" else ",", for_excel=True)
