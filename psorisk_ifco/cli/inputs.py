@@ -99,15 +99,17 @@ def with_orders(frame: pd.DataFrame, orders: Iterable[tuple[str, list[str]]]) ->
         frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels), ordered=True)
     return frame
 
-# %% ../../nbs/cli/inputs.ipynb #ddfa981f
-def _named_rows(sheet: Sheet, names: str, options: Namespace) -> pd.DataFrame:
-    "The rows that have a text in the column `names`, indexed by it."
+# %% ../../nbs/cli/inputs.ipynb #1d96256d
+def _named_rows(sheet: Sheet, names: str, wanted: Collection[str], options: Namespace) -> pd.DataFrame:
+    "The `wanted` columns of the rows that have a text in the column `names`, indexed by it."
     texts = pc.utf8_trim_whitespace(as_text(sheet.table[names]).fill_null(""))
     is_named = pc.not_equal(texts, "")
     if not pc.any(is_named).as_py():
         raise ValueError(f"In the table of costs, the column {names!r} is empty.")
-    rest = Sheet(sheet.table.drop_columns(names).filter(is_named), sheet.delimiter)
-    return typed_frame(rest, decimal=options.decimal).set_axis(texts.filter(is_named).to_pylist())
+    stored = None if sheet.stored is None else sheet.stored.filter(is_named)
+    sheet = sheet._replace(table=sheet.table.filter(is_named), stored=stored)
+    frame = typed_frame(sheet, decimal=options.decimal, others=set(wanted) - {names})
+    return frame.set_axis(texts.filter(is_named).to_pylist())
 
 
 def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.DataFrame:
@@ -123,12 +125,12 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
     sheet = read_sheet(path, header_row=is_header, encoding=options.encoding)
     headings = find_names(COST_COLUMNS, sheet.table.column_names)
     check_names(COST_COLUMNS[:2], [*headings, *sheet.table.column_names], f"{path}, as a table of costs,")
-    table = sheet.table.select(headings.values()).rename_columns(list(headings))
-    costs = _named_rows(Sheet(table, sheet.delimiter), "feature", options)
+    costs = _named_rows(sheet, headings["feature"], headings.values(), options)
+    costs = costs.rename(columns={typed: heading for heading, typed in headings.items()})
     spelled = find_names(costs.index, names)
     return costs.assign(feature=[spelled.get(feature, feature) for feature in costs.index])
 
-# %% ../../nbs/cli/inputs.ipynb #5c415955
+# %% ../../nbs/cli/inputs.ipynb #48e4946c
 def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.DataFrame:
     "The cost of each decision (a column) for each true class (a row)."
 
@@ -143,7 +145,7 @@ def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.D
     if not others:
         raise ValueError(f"{path}, as a table of error costs, needs a column that names the true classes.")
     truth = next((name for name in others if lists_classes(sheet.table[name].to_pylist())), others[0])
-    table = _named_rows(sheet, truth, options)
+    table = _named_rows(sheet, truth, names, options)
     priced = [
         name for name in table.select_dtypes("number") if table[name].any()
     ]  # no remark, but a decision

@@ -67,7 +67,7 @@ def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",", for_
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
     pyarrow.csv.write_csv(table, file, options)
 
-# %% ../../nbs/data/writing.ipynb #4ca7eeb4
+# %% ../../nbs/data/writing.ipynb #3e818f0e
 _DIGITS = 15
 _USUAL_WIDTH = 8  # of a column, in characters
 _FIRST_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900 that never was
@@ -85,6 +85,7 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
         return (
             cell if Decimal(f"{cell:.{_DIGITS}g}") == cell and abs(cell) < 10**_DIGITS else f"{cell:f}"
         ), ""
+    fraction: float  # of a second, in microseconds
     if isinstance(cell, timedelta):
         form, fraction, fits = "[h]:mm:ss", cell.microseconds, cell.days >= 0
     elif isinstance(cell, time):
@@ -97,7 +98,7 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
         form, fraction, fits = "yyyy-mm-dd", 0, cell >= _FIRST_DAY
     return (cell, form + ".000" * bool(fraction)) if fits and not fraction % 1000 else (cell_text(cell), "")
 
-# %% ../../nbs/data/writing.ipynb #a5823f73
+# %% ../../nbs/data/writing.ipynb #ef69ed50
 def _excel_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = plainest(column)
     if pa.types.is_float32(column.type):
@@ -119,7 +120,8 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
         raise ValueError("The table does not fit on an Excel sheet. Save it as .csv or .parquet.")
     table = pa.table([_excel_column(column) for column in table.columns], _headings(table))
     with Workbook(path, {"constant_memory": True}) as book:
-        sheet, styles, widths = book.add_worksheet(), {"": None}, {}
+        sheet, styles = book.add_worksheet(), {"": None}
+        widths: dict[int, int] = {}
         sheet.add_write_handler(str, _write_text)
         sheet.write_row(0, 0, table.column_names)
         rows = (row.values() for batch in table.to_batches(10_000) for row in batch.to_pylist())
