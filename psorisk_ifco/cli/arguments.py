@@ -17,7 +17,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"psorisk: error: {message}. See `{self.prog} --help`.\n")
 
-# %% ../../nbs/cli/arguments.ipynb #c7d0c25f
+# %% ../../nbs/cli/arguments.ipynb #ea39a2a9
 def _about_column(example: str, read: Callable[[str], Any], last: bool = True) -> dict[str, Any]:
     def pair(text: str) -> tuple[str, Any]:
         name, _, value = text.rpartition("=") if last else text.partition("=")
@@ -31,8 +31,9 @@ def _about_column(example: str, read: Callable[[str], Any], last: bool = True) -
     return {"type": pair, "action": "append", "default": []}
 
 
-def _numbers(text: str) -> list[float]:
-    return [float(number) for number in text.split(",")]
+def _numbers(text: str) -> list[float | str]:
+    "A percent stays text, for the estimator to read."
+    return [f"{float(part[:-1])}%" if part.endswith("%") else float(part) for part in text.split(",")]
 
 
 def _direction(text: str) -> int:

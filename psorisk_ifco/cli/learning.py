@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/cli/learning.ipynb #73118a34
+# %% ../../nbs/cli/learning.ipynb #8b1505b7
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -26,11 +26,14 @@ from psorisk_ifco.cli.inputs import (
     with_orders,
 )
 from .terminal import note, say, step
+from ..data.events import event_position
 from ..data.files import typed_frame
+from ..data.numerals import number_of
+from ..data.table import read_target
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
 
-# %% ../../nbs/cli/learning.ipynb #11fea612
+# %% ../../nbs/cli/learning.ipynb #52b082e1
 class _Training(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
@@ -45,6 +48,19 @@ def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> d
     if len(found) < len(pairs):
         raise ValueError(f"{option} is given twice for one column.")
     return found or None
+
+
+def _class_weight(typed: list[str], classes: list[Any]) -> str | dict[Any, Any] | None:
+    if not all("=" in text for text in typed):
+        if typed != ["balanced"]:
+            raise ValueError(
+                f"--class-weight is balanced, or CLASS=N for each class, not {' '.join(typed)!r}."
+            )
+        return "balanced"
+    pairs = (text.rpartition("=") for text in typed)
+    return {
+        as_spelled([label], classes)[0]: number_of(weight) or weight for label, _, weight in pairs
+    } or None
 
 
 def _training(options: Namespace) -> _Training:
@@ -66,11 +82,18 @@ def _training(options: Namespace) -> _Training:
         X = typed_frame(sheet, (), {*categorical, *exclude} - {weights}, options.decimal)
     y = X.pop(target)
     X = with_orders(X, options.order)
+    classes = read_target(y, len(y))[0]
+    positive = options.positive and as_spelled([options.positive], classes[:100].tolist())[0]
+    if len(classes) == 2:
+        event_position(classes, positive, needed_by="every risk")
     settings = {
         "exclude": exclude + [name for name in (weights, groups) if name] or None,
         "categorical": categorical or None,
         "special": _by_column(options.special, names, "--special"),
-        "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
+        "positive": positive,
+        "blanks": options.blanks,
+        "class_weight": _class_weight(options.class_weight, classes[:100].tolist()),
+        "sampling_weights": options.sampling_weights,
         "random_state": options.seed,
     }
     roles = {"weighted_by": weights or "", "grouped_by": groups or ""}

@@ -90,7 +90,7 @@ def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
 def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> list[PartialSurvey]:
     return list(map(merge_surveys, first, second))
 
-# %% ../../nbs/data/cluster.ipynb #98ce0ad9
+# %% ../../nbs/data/cluster.ipynb #c7eb8ac2
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
@@ -119,7 +119,7 @@ class ClusterRows:
             evidence(by_class.to_numpy(), reading.sampling_weights),
         )
         self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
-        self.weight = float(by_class[0] @ self.evidence.scales)
+        self.totals = (by_class[0].to_numpy() * self.evidence.scales)[[1 - self.event, self.event]]
         self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
         if self.target in self.names:
             self.ignored[self.target] = "the target"

@@ -35,7 +35,7 @@ def equal_width_cuts(values: Array, n_bins: int) -> list[float]:
         cuts.add(cut)
     return sorted(cuts)
 
-# %% ../../nbs/data/encoding.ipynb #46895b70
+# %% ../../nbs/data/encoding.ipynb #46039366
 def _indicated_codes(column: Column) -> list[int]:
     first = int(column.kind != "number" and column.missing_code == 2)
     return list(range(first, column.missing_code + column.has_missing))
@@ -74,7 +74,8 @@ class OneHotBins(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return found.column()
         if len(found.values) > self.n_bins if self.binned is None else found.name in self.binned:
             return found.column(equal_width_cuts(found.values, self.n_bins))
-        return survey(values, categorical=True)[0].column()
+        levels = tuple(survey(values, categorical=True)[0].values)  # numbers, however rare, name nobody
+        return Column(found.name, "category", levels=levels, has_missing=found.has_missing)
 
     def transform(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)

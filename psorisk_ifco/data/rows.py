@@ -40,7 +40,7 @@ class Block(NamedTuple):
 
 Builder = Callable[[Mapping[str, Values], Array, Array], Block]  # from columns, weights and events
 
-# %% ../../nbs/data/rows.ipynb #57d8e83e
+# %% ../../nbs/data/rows.ipynb #852bffc8
 class Rows(Protocol):
     "A training table, in memory or on a cluster."
 
@@ -48,7 +48,7 @@ class Rows(Protocol):
     target: str
     classes: Array
     event: int  # its position in `classes`
-    weight: float  # of all the rows, in cases
+    totals: Array  # the cases without the event, and with it
     evidence: Evidence
     ignored: dict[str, str]
 
@@ -67,7 +67,7 @@ class Rows(Protocol):
     def close(self) -> None:
         "Stop any workers."
 
-# %% ../../nbs/data/rows.ipynb #a2957cf6
+# %% ../../nbs/data/rows.ipynb #b48b3e10
 def target_name(y: Any) -> str:
     "What a card calls the target."
     return "target" if getattr(y, "name", None) is None else str(y.name)
@@ -113,7 +113,7 @@ class MemoryRows:
                     self.classes[np.unique(labels)], self.classes[self.event]
                 )  # both classes must be left
         self._is_event = labels == self.event
-        self.weight = float(len(labels) if self._weights is None else self._weights.sum())
+        self.totals = np.bincount(self._is_event, self._weights, 2).astype(float)
         self.ignored = target_among(self._frame, y)
         self._values: dict[str, Values] = {}
         self._workers = Workers(None, job_count(n_jobs))

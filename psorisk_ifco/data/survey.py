@@ -7,7 +7,7 @@ __all__ = ['FEWEST_TO_NAME', 'fewest_cases', 'Limit', 'Survey', 'tally', 'number
            'declares_categories', 'raw_survey', 'survey', 'unusable', 'likely_codes', 'warn_of_codes', 'Reading',
            'table_mark', 'survey_table']
 
-# %% ../../nbs/data/survey.ipynb #8ab9c2b8
+# %% ../../nbs/data/survey.ipynb #2235bbbc
 import re
 from bisect import bisect
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -26,9 +26,11 @@ from psorisk_ifco.data.numerals import (
     Numeral,
     column_numerals,
     doubt,
+    number_of,
     numbers_from,
     proven_marks,
     python_mark,
+    read_numeral,
 )
 from .scales import span_of
 from .spellings import are_yes_no, merged_labels
@@ -163,7 +165,7 @@ def number_survey(name: str, numbers: Array, weights: Array | None, special: tup
     is_flag = not special and 0 < len(values) <= 2 and {0, 1}.issuperset(values.tolist())
     return Survey(name, "flag" if is_flag else "number", values, totals, missing, len(numbers), special)
 
-# %% ../../nbs/data/survey.ipynb #0239c36a
+# %% ../../nbs/data/survey.ipynb #332f2886
 def label_survey(name: str, labels: Labels, weights: Array | None, dtype: Any = None) -> Survey:
     "The survey of a column of categories. A pandas Categorical keeps its order; other labels are sorted."
     counts = np.bincount(np.add(labels.positions, 1, dtype=np.intp), weights, len(labels.names) + 1).tolist()
@@ -241,6 +243,10 @@ def settled(text: Survey, dtype: Any, hints: Hints) -> Survey:
     labels = text.values.tolist()
     if not hints.categorical and not declares_categories(dtype):
         numerals = column_numerals(labels, may_be_codes=not (hints.is_amount or hints.special))
+        for at, label in enumerate(labels if hints.special and None in numerals else ()):
+            numerals[at] = (
+                read_numeral(label) if number_of(label) in hints.special else numerals[at]
+            )  # -9 among percents
         is_yes_no = are_yes_no(labels) and None in numerals
         if any(numerals) and not is_yes_no and _spells_numbers(text, numerals):
             return _as_numbers(text, numerals, hints.special, hints.mark)

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['MAX_BUTTONS', 'Question', 'calculator_page']
 
-# %% ../../nbs/score/calculator.ipynb #dba5f878
+# %% ../../nbs/score/calculator.ipynb #f5eec165
 from typing import Any, NamedTuple
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ..data.columns import Column
@@ -17,14 +18,15 @@ from .printing import risk_text, visible
 
 MAX_BUTTONS = 8  # a question with more answers is a drop-down list
 
-# %% ../../nbs/score/calculator.ipynb #6d12c5a5
+# %% ../../nbs/score/calculator.ipynb #bc81a98d
 class Question(NamedTuple):
     name: str
-    options: list[tuple[str, int]]  # words and points
+    options: list[tuple[str, int, bool]]  # words, points, and whether those are assumed
     unknown: float  # the points of a blank
     assumed: bool  # whether those points are a stand-in
     unit: Condition | None
     special: tuple[float, ...]
+    in_percent: bool
 
 
 def _question(card: ScoreCard, column: Column) -> Question:
@@ -33,13 +35,15 @@ def _question(card: ScoreCard, column: Column) -> Question:
         words = [column.describe([code]) for code in range(column.missing_code)]
     else:
         words = ["No", "Yes"] if column.kind == "flag" else list(column.labels[:-1])
-    options = list(zip(map(visible, words), points, strict=False))
+    options = list(
+        zip(map(visible, words), points, column.is_assumed(np.arange(len(words))).tolist(), strict=False)
+    )
     if column.kind == "category" and not column.has_other:
-        options.append(("anything else", points[column.new_code]))
+        options.append(("anything else", points[column.new_code], card.unseen == "commonest"))
     unit = card.unit_lines.get(column.name)
     unknown = unit.points * unit.blank if unit else points[column.missing_code]
     assumed = unit is not None or not column.has_missing
-    return Question(visible(column.name), options, unknown, assumed, unit, column.special)
+    return Question(visible(column.name), options, unknown, assumed, unit, column.special, column.unit == "%")
 
 # %% ../../nbs/score/calculator.ipynb #0982b252
 def _risks(card: ScoreCard) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Count(NamedTuple):
     n: float
     events: float
 
-# %% ../../nbs/score/card.ipynb #b941bf3c
+# %% ../../nbs/score/card.ipynb #0bcbdc1d
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
@@ -200,6 +200,7 @@ class ScoreCard(Saved):
         *,
         prevalence: float | None = None,
         sample_weight: Any = None,
+        sampling_weights: bool = False,
         positive: Label | None = None,
     ) -> "ScoreCard":
         """The same points with risks fitted to `X` and `y`, moved to a known `prevalence`, or both.
@@ -208,7 +209,7 @@ class ScoreCard(Saved):
         """
         from psorisk_ifco.score.recalibration import recalibrated
 
-        return recalibrated(self, X, y, prevalence, sample_weight, positive)
+        return recalibrated(self, X, y, prevalence, sample_weight, positive, sampling_weights)
 
     def edit(
         self,

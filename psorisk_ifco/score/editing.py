@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['edited', 'comparison']
 
-# %% ../../nbs/score/editing.ipynb #267881d1
+# %% ../../nbs/score/editing.ipynb #dab816e4
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,13 +16,14 @@ from scipy.stats import rankdata
 
 from ..data.aligned import check_aligned
 from ..data.columns import Column
+from ..data.numerals import written
 from ..data.table import Array, Label, as_frame, check_names
 from ..data.values import text_of
 from .card import Condition, ScoreCard
 from .reading import read_points
 from .recalibration import event_rows
 
-# %% ../../nbs/score/editing.ipynb #86d1999a
+# %% ../../nbs/score/editing.ipynb #678e6b11
 def _line_number(card: ScoreCard, line: str | int) -> int:
     words = [card.wording(condition) for condition in card.conditions]
     if isinstance(line, str):
@@ -49,13 +50,15 @@ def _without_idle_cuts(column: Column, lines: list[Condition]) -> tuple[Column, 
     ]
 
 
-def _moved(column: Column, moves: Mapping[float, float], values: pd.Series) -> Column:
-    if unknown := [old for old in moves if old not in column.cuts]:
-        present = ", ".join(map(text_of, column.cuts)) or "none"
-        raise ValueError(f"{column.name!r} has no cut-off at {unknown[0]!r}. Its cut-offs: {present}.")
-    column = replace(column, cuts=tuple(float(moves.get(cut, cut)) for cut in column.cuts))
-    known = np.bincount(column.codes(values), minlength=1)[: column.missing_code + column.has_missing]
-    return replace(column, stand_in=int(known.argmax()))
+def _moved(column: Column, moves: Mapping[Any, Any]) -> Column:
+    old, new = (
+        column.numbers(pd.Series(list(cuts), dtype=object)).tolist() for cuts in (moves, moves.values())
+    )
+    if unknown := [cut for cut in old if cut not in column.cuts]:
+        present = ", ".join(written(cut, column.unit) for cut in column.cuts) or "none"
+        raise ValueError(f"{column.name!r} has no cut-off at {text_of(unknown[0])}. Its cut-offs: {present}.")
+    column.codes(pd.Series(list(moves.values()), dtype=object))  # refuses a cut-off of 15 among percents
+    return replace(column, cuts=tuple(new[old.index(cut)] if cut in old else cut for cut in column.cuts))
 
 
 def edited(
@@ -77,9 +80,11 @@ def edited(
             raise ValueError(
                 f"cutoffs must be {{column: {{old: new}}}}, on {list(columns)}; got {name!r}: {moves!r}."
             )
-        columns[name] = _moved(columns[name], moves, frame[name])
+        columns[name] = _moved(columns[name], moves)
     labels = card.target, card.event, card.non_event
-    return ScoreCard(tuple(columns.values()), tuple(lines.values()), 0.0, 0.0, *labels, unseen=card.unseen)
+    return ScoreCard(
+        tuple(columns.values()), tuple(lines.values()), 0.0, card.direction, *labels, unseen=card.unseen
+    )
 
 # %% ../../nbs/score/editing.ipynb #35ac7be9
 def _measures(card: ScoreCard, X: Any, had_event: Array) -> dict[str, list[Array]]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/score/estimator.ipynb #9a7b2999
+# %% ../../nbs/score/estimator.ipynb #4424e67a
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -19,15 +19,16 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.notices import warn
 from ..data.rows import MemoryRows, Rows
 from ..data.table import Array, as_frame, is_partitioned
+from ..data.weights import read_class_weight
 from .card import ScoreCard
-from .evidence import NO_SIGNAL, NoSignalWarning
+from .evidence import NO_SIGNAL, NoSignalWarning, restored
 from .published import published_search
 from .representation import SwarmSettings
 from .search import Found, default_search
 from .settings import check_columns, constraints, reading, recorded, swarm_settings
 from .swarm import Step
 
-# %% ../../nbs/score/estimator.ipynb #b93fc321
+# %% ../../nbs/score/estimator.ipynb #ce828c3a
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -44,6 +45,9 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     categorical : columns whose numbers are codes for categories.
     special : {column: numbers}, codes such as -999 that never sort as numbers.
     positive : the class whose risk the card gives.
+    blanks : "answer" lets a blank score where enough cases had it; under "neutral" it is never a predictor.
+    class_weight : "balanced" or {class: weight}. It steers the search; risks stay at the true prevalence.
+    sampling_weights : `sample_weight` holds no frequencies, even if its numbers are whole.
     effort : how long the refinement searches; 0 switches it off.
     published : run the paper's algorithm on the columns as given. See `paper`.
     n_particles, n_iterations, acceleration, max_velocity, oversize_weight : the swarm's settings.
@@ -75,6 +79,9 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         categorical: Sequence[str] | None = None,
         special: Mapping[str, Sequence[float]] | None = None,
         positive: Any = None,
+        blanks: str = "answer",
+        class_weight: Any = None,
+        sampling_weights: bool = False,
         effort: int = 1,
         published: bool = False,
         n_particles: int = 12,
@@ -91,6 +98,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.cutoffs, self.directions, self.require, self.exclude = cutoffs, directions, require, exclude
         self.at_most_one, self.implies = at_most_one, implies
         self.categorical, self.special, self.positive = categorical, special, positive
+        self.blanks, self.class_weight, self.sampling_weights = blanks, class_weight, sampling_weights
         self.effort, self.published = effort, published
         self.n_particles, self.n_iterations = n_particles, n_iterations
         self.acceleration, self.max_velocity = acceleration, max_velocity
@@ -103,7 +111,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return cls(**{**asdict(SwarmSettings(model_size)), "published": True, **parameters})
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        "Learn the card from a pandas or Dask DataFrame, or an array. Weights are frequencies."
+        "Learn the card from a pandas or Dask DataFrame, or an array. Whole weights are frequencies."
         given = self.get_params(deep=False)
         rows, found = _search(given, X, y, sample_weight)
         if not found.has_signal:
@@ -149,7 +157,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/score/estimator.ipynb #025f6a5e
+# %% ../../nbs/score/estimator.ipynb #363192a3
 def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Found]:
     settings, wanted = swarm_settings(given), constraints(given)
     rng = np.random.default_rng(given["random_state"])
@@ -164,19 +172,22 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
         check_columns(wanted, rows.names)
         if given["published"]:
             return rows, published_search(rows, settings, rng, given["verbose"])
-        return rows, default_search(rows, wanted, settings, given["effort"], rng, given["verbose"])
+        classes = rows.classes[[1 - rows.event, rows.event]]
+        steering = read_class_weight(given["class_weight"], classes, rows.totals)
+        return rows, default_search(rows, wanted, settings, given["effort"], rng, given["verbose"], steering)
 
 
 def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
     labels = rows.classes.tolist()
+    curve, counts = restored(found.curve, found.counts, rows.evidence.restoring[[1 - rows.event, rows.event]])
     return ScoreCard(
         tuple(found.columns),
         tuple(found.conditions),
-        *found.curve,
+        *curve,
         target=rows.target,
         event=labels[rows.event],
         non_event=labels[1 - rows.event],
-        counts=tuple(found.counts),
+        counts=tuple(counts),
         settings=recorded(given),
         searched=tuple(sorted(set(rows.names) - set(rows.ignored))),
         notes=() if found.has_signal else (NO_SIGNAL,),

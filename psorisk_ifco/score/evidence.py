@@ -4,14 +4,19 @@
 
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'SIGNIFICANT', 'NoSignalWarning', 'log_likelihood', 'split_gains', 'chance', 'beats_chance',
-           'shrunken_curve']
+           'shrunken_curve', 'restored']
 
-# %% ../../nbs/score/evidence.ipynb #7fc89475
+# %% ../../nbs/score/evidence.ipynb #0678b6c4
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from ..data.table import Array
+from ..data.weights import reweighted
 from .calibration import calibrate
+from .card import Count
 
 NO_SIGNAL = "No allowed condition predicts better than chance, so trust no risk here over the base rate."
 SIGNIFICANT = 0.025
@@ -57,3 +62,14 @@ def shrunken_curve(
     lasting = (1 if has_signal else 0.2) * gain / (gain + len(points)) if gain > 0 else 0.0
     intercept, slope = calibrate(scores, n, expected + lasting * (events - expected), 0.3 * (points @ points))
     return (intercept, slope) if slope > 0 else (calibrate(0 * scores, n, events)[0], 0.0)
+
+# %% ../../nbs/score/evidence.ipynb #9b6ea6cb
+def restored(
+    curve: tuple[float, float], counts: Sequence[Count], factors: Array
+) -> tuple[tuple[float, float], list[Count]]:
+    "A curve and its counts, once the non-events and the events are scaled by these two `factors`."
+    if (factors == 1).all():
+        return curve, list(counts)
+    scores, n, events = zip(*counts, strict=True)
+    scaled = (part.tolist() for part in reweighted(np.array(n), np.array(events), factors))
+    return (curve[0] + math.log(factors[1] / factors[0]), curve[1]), list(map(Count, scores, *scaled))

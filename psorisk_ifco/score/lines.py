@@ -5,14 +5,18 @@
 # %% auto #0
 __all__ = ['write_lines']
 
-# %% ../../nbs/score/lines.ipynb #5f14a960
+# %% ../../nbs/score/lines.ipynb #86aa6472
+from bisect import bisect
 from dataclasses import replace
+
+import numpy as np
 
 from ..data.columns import Column
 from ..data.table import Array
 from .card import Condition
+from .unknown import stand_in
 
-# %% ../../nbs/score/lines.ipynb #09390c48
+# %% ../../nbs/score/lines.ipynb #65cde343
 def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Column, list[int]]:
     "The column for the card, and for each of its codes, one of the search's codes that it covers."
     if searched.kind == "category":
@@ -27,10 +31,10 @@ def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Col
     used = [
         band for band in range(1, bands) if any((mask >> band ^ mask >> (band - 1)) & 1 for mask in masks)
     ]
-    column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used))
+    column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used), stand_in=0)
     return column, [0, *used, *range(bands, searched.new_code)]
 
-# %% ../../nbs/score/lines.ipynb #7f84a7fc
+# %% ../../nbs/score/lines.ipynb #c591a7f5
 def _plainest(column: Column, codes: list[int], points: int) -> Condition:
     possible = range(column.missing_code + column.has_missing)
     codes, rest = (
@@ -49,23 +53,22 @@ def _plainest(column: Column, codes: list[int], points: int) -> Condition:
 
 
 def write_lines(
-    searched: Column, named: Column, weights: Array, masks: list[int], points: list[int]
-) -> tuple[Column, list[Condition]]:
-    "One column's part of the card. `weights` are those of the search's codes."
+    searched: Column, named: Column, counts: Array, masks: list[int], points: list[int], neutral: bool = False
+) -> tuple[Column, list[Condition], int]:
+    "One column's part of the card, and the search's code for its stand-in, from the search's `counts`."
     column, covers = _card_column(searched, named, masks)
-    patterns = [tuple(mask >> code & 1 for mask in masks) for code in range(searched.new_code)]
-    bands = dict.fromkeys(patterns, 0.0)
-    for pattern, weight in zip(patterns, weights.tolist(), strict=True):
-        bands[pattern] += weight
-    commonest = max(
-        range(len(covers)), key=lambda code: (bands[patterns[covers[code]]], weights[covers[code]] > 0)
-    )
-    column = replace(column, stand_in=commonest)
+    patterns = [
+        sum((mask >> code & 1) << bit for bit, mask in enumerate(masks)) for code in range(searched.new_code)
+    ]
+    answers = np.array([patterns.index(pattern) for pattern in patterns])
+    n_ordinary = len(searched.levels) or searched.missing_code - len(searched.special)
+    assumed = stand_in(answers, counts, np.arange(searched.new_code) < n_ordinary, neutral)
+    is_band = searched.kind == "number" and assumed < n_ordinary
+    column = replace(column, stand_in=bisect(covers, assumed) - 1 if is_band else covers.index(assumed))
     lines = [
         _plainest(column, [code for code, old in enumerate(covers) if mask >> old & 1], value)
         for mask, value in zip(masks, points, strict=True)
     ]
     # Bands of a number read from the lowest up, and anything else from the most points down.
-    return column, sorted(
-        lines, key=lambda line: (line.codes or ()) if column.kind == "number" else (-line.points,)
-    )
+    lines.sort(key=lambda line: (line.codes or ()) if column.kind == "number" else (-line.points,))
+    return column, lines, assumed

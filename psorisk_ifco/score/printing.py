@@ -6,7 +6,7 @@
 __all__ = ['INSTRUCTION', 'percent', 'risk_text', 'visible', 'title', 'printed_conditions', 'printed_risks', 'describe_answers',
            'printed_notes', 'aligned', 'card_text', 'card_html', 'card_markdown']
 
-# %% ../../nbs/score/printing.ipynb #35eaf2b4
+# %% ../../nbs/score/printing.ipynb #1d20e579
 import html
 import re
 import textwrap
@@ -17,12 +17,13 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..data.columns import Column, quoted
+from ..data.numerals import written
 from ..data.values import text_of
 
 if TYPE_CHECKING:
     from psorisk_ifco.score.card import ScoreCard
 
-# %% ../../nbs/score/printing.ipynb #c86a77f3
+# %% ../../nbs/score/printing.ipynb #9d285fe3
 def percent(share: float, decimals: int = 1) -> str:
     "A risk or a rate in print. It is never 0% or 100%, since no estimate is certain."
     least = 0.1**decimals / 100
@@ -56,6 +57,13 @@ def printed_conditions(card: "ScoreCard") -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["Condition", "Points"])
 
 
+def _seen(rate: float, lower: float, upper: float) -> str:
+    "A rate of exactly none or all is a fact about the rows. Its interval is not."
+    return (
+        f"{percent(rate, 0) if 0 < rate < 1 else f'{rate:.0%}'} ({percent(lower, 0)} to {percent(upper, 0)})"
+    )
+
+
 def printed_risks(card: "ScoreCard") -> pd.DataFrame:
     "The risk table, as text. Counts appear if the card has any."
     table = card.risk_table()
@@ -67,14 +75,13 @@ def printed_risks(card: "ScoreCard") -> pd.DataFrame:
         printed["Rows"] = [f"{n:,.0f}" for n in table["n"]]
         printed["Events"] = [f"{events:,.0f}" for events in table["events"]]
         printed["Seen (95% interval)"] = [
-            f"{row.observed:.0%} ({row.lower:.0%} to {row.upper:.0%})" if row.n else ""
-            for row in table.itertuples()
+            _seen(row.observed, row.lower, row.upper) if row.n else "" for row in table.itertuples()
         ]
     return pd.DataFrame(printed)
 
-# %% ../../nbs/score/printing.ipynb #e2ab16bc
+# %% ../../nbs/score/printing.ipynb #16e2e41b
 def describe_answers(card: "ScoreCard", column: Column, codes: Collection[int]) -> str:
-    "Some of a column's codes in plain words. Those that stand in for the commonest band are left unsaid."
+    "Some of a column's codes in plain words. Those that are only assumed are left unsaid."
     if card.unseen == "commonest":
         return column.describe([code for code in codes if code < column.missing_code + column.has_missing])
     if column.kind != "category" or column.has_other:
@@ -82,18 +89,23 @@ def describe_answers(card: "ScoreCard", column: Column, codes: Collection[int]) 
     swapped = {column.new_code: column.missing_code, column.missing_code: column.new_code}
     return replace(column, has_other=True).describe([swapped.get(code, code) for code in codes])
 
-# %% ../../nbs/score/printing.ipynb #8a592ead
+# %% ../../nbs/score/printing.ipynb #3c5d47e1
 def _unseen_note(card: "ScoreCard", column: Column) -> str | None:
     if line := card.unit_lines.get(column.name):
         cases = " or ".join(["a blank", *map(text_of, column.special)])
-        return f"{column.name}: {cases} counts as {text_of(line.blank)}."
+        scale = " One unit is 100%." * (column.unit == "%")
+        return f"{column.name}: {cases} is assumed to be {written(line.blank, column.unit)}.{scale}"
     points = card.code_points[column.name][column.new_code]
     unseen = [] if column.has_missing else ["a blank"]
     if column.kind == "category" and not column.has_other:
         unseen.append(f"a category other than {', '.join(map(quoted, column.levels))}")
     if column.kind == "flag":
         unseen.append("a number other than 0 or 1")
-    return f"{column.name}: {' or '.join(unseen)} scores {points:+d}." if points and unseen else None
+    return (
+        f"{column.name}: {' or '.join(unseen)} is assumed to score {points:+d}."
+        if points and unseen
+        else None
+    )
 
 
 def printed_notes(card: "ScoreCard") -> list[str]:
@@ -105,8 +117,8 @@ def printed_notes(card: "ScoreCard") -> list[str]:
         )
     exceptions = [note for column in card.columns if (note := _unseen_note(card, column))]
     if card.conditions:
-        ending = ", except as follows (the commonest band)." if exceptions else "."
-        notes.append(f"A blank or a new category scores 0 unless a line covers it{ending}")
+        ending = ", except as follows." if exceptions else "."
+        notes.append(f"A blank or a new category that no line covers is assumed to score 0{ending}")
     return [visible(note) for note in notes + exceptions]
 
 # %% ../../nbs/score/printing.ipynb #c8d9299b

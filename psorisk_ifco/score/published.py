@@ -31,7 +31,7 @@ from .swarm import run_swarm
 _TABLE_LIMIT = 16  # whole numbers up to this size are counted in a table; any others are sorted
 _BANDS = 10
 
-# %% ../../nbs/score/published.ipynb #4d5604b7
+# %% ../../nbs/score/published.ipynb #780ba4e1
 class Dimension(NamedTuple):
     "One coordinate of a particle."
 
@@ -51,7 +51,8 @@ def dimensions_of(found: Survey) -> list[Dimension]:
             )
         median = float(found.values[found.weights.cumsum().searchsorted(found.weights.sum() / 2)])
         largest = np.abs(found.values).max() if (found.values == found.values.round()).all() else np.inf
-        bands = found.column(cuts_for(found.values, found.weights, _BANDS - 1))
+        bands = Column(found.name, "number", tuple(cuts_for(found.values, found.weights, _BANDS - 1)))
+        column = replace(column, has_missing=False)  # a blank is assumed to be the median
         return [Dimension(column, Condition(found.name, 0, None, median), bands, largest)]
     commonest = found.values[found.weights.argmax()]
     column = replace(column, stand_in=column.code(commonest))
@@ -74,7 +75,9 @@ def value_block(
             numbers = column.numbers(raw[column.name])
             out[:] = np.where(np.isnan(numbers), line.blank, numbers)
         else:
-            out[:] = column.codes(raw[column.name]) == line.codes[0]
+            codes = column.codes(raw[column.name])
+            is_unknown = (codes == column.missing_code) & (not column.has_missing)
+            out[:] = np.where(is_unknown, column.stand_in, codes) == line.codes[0]
     return deal_folds(values, weights, events, seed)
 
 

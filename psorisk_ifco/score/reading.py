@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['MAX_LINE', 'Edge', 'BOTTOM', 'TOP', 'Reading', 'read_condition', 'read_points', 'read_risks', 'read_text']
 
-# %% ../../nbs/score/reading.ipynb #529676ca
+# %% ../../nbs/score/reading.ipynb #623967c6
 import math
 import re
 from collections.abc import Iterable, Mapping
-from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
+from ..data.numerals import CURRENCY, read_numeral
 from ..data.values import text_of
 
 MAX_LINE = 5_000  # characters
 
-# %% ../../nbs/score/reading.ipynb #e80b41c8
+# %% ../../nbs/score/reading.ipynb #fec11a24
 Edge = tuple[float, bool]
 BOTTOM: Edge = (-math.inf, False)
 TOP: Edge = (math.inf, True)
@@ -31,11 +31,12 @@ class Reading(NamedTuple):
     values: tuple[Any, ...] = ()  # exact numbers, categories, or a flag's 0 or 1
     negated: bool = False  # it holds for every known value but `values`
     missing: bool = False  # it holds for a blank
+    unit: str = ""  # that its numbers were written with
 
-# %% ../../nbs/score/reading.ipynb #5fd54d46
+# %% ../../nbs/score/reading.ipynb #90643eb9
 _QUOTED = r'"[^"]+"|`[^`]+`'
 _NAME = rf"(?P<name>{_QUOTED}|(?:(?! is\b)[^<>=≤≥≠\"`])+?)"
-_NUMBER = r"[-+−]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[-+]?\d+)?"
+_NUMBER = rf"[-+−]?{CURRENCY}?(?:\d(?:[\d.,]*\d)?|\.\d+)(?:e[-+]?\d+)?(?: ?%|{CURRENCY})?"
 _LESS, _MORE = "<=|≤|<", ">=|≥|>"
 _SPANS = [
     rf"{_NAME}(?: is)? ?(?P<above>{_MORE}) ?(?P<low>{_NUMBER})",
@@ -46,7 +47,17 @@ _SPANS = [
 
 
 def _number(text: str) -> float:
-    return float(text.replace("−", "-"))
+    numeral = read_numeral(text)
+    number = numeral and (numeral.number if "," in text else numeral.with_point)
+    if number is None:
+        raise ValueError(f"Cannot read the number {text!r}. Write it with a decimal point, and no commas.")
+    return number
+
+
+def _units(texts: Iterable[str | None]) -> set[str]:
+    return {
+        numeral.unit for text in texts if text and (numeral := read_numeral(text)) and numeral.number != 0
+    }
 
 
 def _unquoted(text: str) -> str:
@@ -58,13 +69,23 @@ def _alternatives(text: str) -> list[str]:
     return re.findall(rf"((?:{_QUOTED}|.)+?)(?:,? or |, |$)", text)
 
 
-def _span(text: str) -> tuple[str, Edge, Edge] | None:
+class _Span(NamedTuple):
+    name: str
+    low: Edge
+    high: Edge
+    units: set[str]
+
+
+def _span(text: str) -> _Span | None:
     for pattern in _SPANS:
         if match := re.fullmatch(pattern, text):
             found = match.groupdict()
-            low = (_number(found["low"]), found.get("above") in ("<", ">")) if found["low"] else BOTTOM
-            high = (_number(found["high"]), found.get("below") != "<") if found.get("high") else TOP
-            return _unquoted(found["name"]), low, high
+            start, end = found["low"], found.get("high")
+            if start and end and end.endswith("%") and not found.get("below"):  # "10-15%"
+                start = start.removesuffix("%") + "%"
+            low = (_number(start), found.get("above") in ("<", ">")) if start else BOTTOM
+            high = (_number(end), found.get("below") != "<") if end else TOP
+            return _Span(_unquoted(found["name"]), low, high, _units([start, end]))
     return None
 
 
@@ -72,9 +93,14 @@ def _read_spans(text: str) -> Reading | None:
     spans = [span for part in _alternatives(text) if (span := _span(part))]
     if len(spans) < len(_alternatives(text)):
         spans = [span] if (span := _span(text)) else []  # the name itself may hold a comma
-    if len({name for name, _, _ in spans}) != 1 or any(low >= high for _, low, high in spans):
+    units = {unit for span in spans for unit in span.units}
+    if (
+        len({span.name for span in spans}) != 1
+        or len(units) > 1
+        or any(span.low >= span.high for span in spans)
+    ):
         return None
-    return Reading(spans[0][0], "number", tuple((low, high) for _, low, high in spans))
+    return Reading(spans[0].name, "number", tuple(span[1:3] for span in spans), unit=max(units, default=""))
 
 
 def _read_values(text: str) -> Reading | None:
@@ -87,7 +113,13 @@ def _read_values(text: str) -> Reading | None:
         blank = (parts == ["missing"]) != negated
         return Reading(name, None, negated=not blank, missing=blank)
     if "is" not in verb and all(re.fullmatch(_NUMBER, part) for part in parts):
-        return Reading(name, "number", values=tuple(map(_number, parts)), negated=negated)
+        return Reading(
+            name,
+            "number",
+            values=tuple(map(_number, parts)),
+            negated=negated,
+            unit=max(_units(parts), default=""),
+        )
     if any(re.search(r'[<>=≤≥≠"`]| is | and ', part) for part in parts if not re.fullmatch(_QUOTED, part)):
         return None
     return Reading(
@@ -122,11 +154,11 @@ def read_condition(text: str) -> Reading:
     ruled_out = reading.negated and not text.strip().endswith("is missing")
     return reading._replace(missing=reading.missing or (bool(or_missing) and not ruled_out))
 
-# %% ../../nbs/score/reading.ipynb #317ee5a8
+# %% ../../nbs/score/reading.ipynb #3d706d80
 def read_points(value: Any, condition: str) -> int:
     "Points as a whole number."
     text = text_of(value)
-    if not re.fullmatch(_NUMBER, text) or not _number(text).is_integer():
+    if not re.fullmatch(r"[-+−]?[\d.]+", text) or not _number(text).is_integer():
         raise ValueError(
             f"The points of {condition!r} are {value!r}, but must be a whole number. "
             "For a score with half points, double every point and every score in its table."
@@ -147,15 +179,15 @@ def read_risks(risks: Mapping[Any, Any], reachable: list[int]) -> tuple[tuple[in
     "A risk for each score that the table covers, in order."
     table: dict[int, float] = {}
     for key, value in risks.items():
-        if not (match := re.fullmatch(r"(\d*\.?\d+(?:e-\d+)?) ?(%?)", text_of(value))):
+        if not re.fullmatch(r"[\d.,]+(e-\d+)? ?%?", text_of(value)):
             raise ValueError(f"Cannot read the risk {value!r} of score {key}. Write 0.12 or '12%'.")
         for score in _scores_meant(key, reachable):
             if score in table:
                 raise ValueError(f"The risk table gives the score {score} twice.")
-            table[score] = float(Decimal(match[1]) / (100 if match[2] else 1))
+            table[score] = _number(text_of(value))
     return tuple(sorted(table.items()))
 
-# %% ../../nbs/score/reading.ipynb #83f7604f
+# %% ../../nbs/score/reading.ipynb #379d14a9
 def _paired(scores: Iterable[str], risks: Iterable[str]) -> dict[str, str]:
     scores, risks = list(scores), list(risks)
     if len(scores) != len(risks) or len(set(scores)) < len(scores):
@@ -173,7 +205,7 @@ def read_text(text: str) -> tuple[list[tuple[str, str]], dict[str, str]]:
             raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
         if match := re.fullmatch(r"Score:?((?:\s+[<>≤≥=]*[-+−]?\d[-–+\d]*)+)", line):
             scores += match[1].split()
-        elif match := re.fullmatch(r"Risk( \(%\))?:?((?:\s+[\d.]+%?)+)", line):
+        elif match := re.fullmatch(r"Risk( \(%\))?:?((?:\s+[\d.,]+%?)+)", line):
             risks += [cell.removesuffix("%") + "%" if match[1] else cell for cell in match[2].split()]
         elif match := re.fullmatch(rf"(?:\d+[.)] )?(.*?[^\s:])[\s:]+({_NUMBER})(?: points?)?", line):
             lines.append((match[1].removesuffix("."), match[2]))

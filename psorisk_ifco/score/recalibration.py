@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['event_rows', 'refit', 'recalibrated']
 
-# %% ../../nbs/score/recalibration.ipynb #736dc83b
+# %% ../../nbs/score/recalibration.ipynb #7ae3035b
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +18,10 @@ from ..data.aligned import check_aligned
 from ..data.numerals import number_of
 from ..data.table import Array, Label, read_target
 from ..data.values import text_of
-from ..data.weights import read_weights
+from ..data.weights import class_sums, evidence, read_weights
 from .calibration import calibrate
 from .card import ScoreCard, counts_of
+from .evidence import restored
 
 # %% ../../nbs/score/recalibration.ipynb #11da87bf
 def _same(label: Label, other: Label) -> bool:
@@ -46,7 +47,7 @@ def event_rows(card: ScoreCard, y: Any, n_rows: int, positive: Label | None = No
         )
     return is_event[positions]
 
-# %% ../../nbs/score/recalibration.ipynb #e65bf8f6
+# %% ../../nbs/score/recalibration.ipynb #6b312c68
 def _noted(card: ScoreCard, source: str) -> tuple[str, ...]:
     "The card's notes, with a new one on where its risks came from in place of the old."
     return (
@@ -63,33 +64,44 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
     return distinct[n > 0], n[n > 0], hits[n > 0]
 
 
-def refit(card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label | None) -> ScoreCard:
+def refit(
+    card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label | None, sampling: bool = False
+) -> ScoreCard:
     "The card with its curve and counts fitted to these rows."
     check_aligned(X, y, "y")
     check_aligned(X, sample_weight, "sample_weight")
     points = card.points(X)
     weights, had_event = read_weights(sample_weight, len(points)), event_rows(card, y, len(points), positive)
-    scores, n, events = _by_score(points, weights, had_event)
+    weights, labels = np.ones(len(points)) if weights is None else weights, had_event.astype(np.intp)
+    worth = evidence(class_sums(weights, labels, 2), sampling)
+    scores, n, events = _by_score(points, worth.cases(weights, labels), had_event)
     if not 0 < events.sum() < n.sum():
         raise ValueError("One of the two classes has no weight, so no risks can be fitted.")
-    intercept, slope = calibrate(scores, n, events)
-    if slope < -1e-6:
+    counted = counts_of(scores, n, events, card.per_unit)
+    (intercept, slope), counts = restored(calibrate(scores, n, events), counted, worth.restoring)
+    is_decided = bool(
+        card.slope or card.risks
+    )  # a card that has only lines takes its direction from the rows
+    if is_decided and card.direction * slope < -1e-6:
         raise ValueError(
-            "In these rows higher scores go with a lower risk of the event. "
-            "Check that the right label is the event, and the signs of the points."
+            f"In these rows higher scores go with a {'lower' if slope < 0 else 'higher'} risk of the event, "
+            "unlike on the card. Check that the right label is the event, and the signs of the points."
         )
     return replace(
         card,
         intercept=intercept,
-        slope=max(slope, 0.0),
+        slope=slope if abs(slope) > 1e-6 else 0.0,
         risks=(),
         prevalence=None,
-        counts=tuple(counts_of(scores, n, events, card.per_unit)),
+        counts=tuple(counts),
         settings={},  # the search alone no longer gives this card
-        notes=_noted(card, f"{n.sum():,.0f} rows, without refitting the points"),
+        notes=_noted(
+            card,
+            f"{n.sum():,.0f} {'rows' if worth.are_counts else 'cases'}, without refitting the points",
+        ),
     )
 
-# %% ../../nbs/score/recalibration.ipynb #6cc8c992
+# %% ../../nbs/score/recalibration.ipynb #419129af
 def _shift_for_rows(card: ScoreCard, X: Any, sample_weight: Any, prevalence: float) -> float:
     check_aligned(X, sample_weight, "sample_weight")
     points = card.points(X)
@@ -114,7 +126,13 @@ def _shift_for_counts(card: ScoreCard, prevalence: float) -> float:
 
 
 def recalibrated(
-    card: ScoreCard, X: Any, y: Any, prevalence: float | None, sample_weight: Any, positive: Label | None
+    card: ScoreCard,
+    X: Any,
+    y: Any,
+    prevalence: float | None,
+    sample_weight: Any,
+    positive: Label | None,
+    sampling: bool = False,
 ) -> ScoreCard:
     "The card refitted to `X` and `y`, moved to a `prevalence`, or first one and then the other."
     if (y is None and prevalence is None) or (y is not None and X is None):
@@ -122,7 +140,7 @@ def recalibrated(
     if prevalence is not None and not 0 < prevalence < 1:
         raise ValueError(f"prevalence must be between 0 and 1, such as 0.05 for 5%; got {prevalence!r}.")
     if y is not None:
-        card = refit(card, X, y, sample_weight, positive)
+        card = refit(card, X, y, sample_weight, positive, sampling)
     if prevalence is None:
         return card
     if X is not None and y is None:

@@ -22,7 +22,7 @@ from .printing import describe_answers, percent, visible
 
 MAX_RULES = 10_000
 
-# %% ../../nbs/score/rules.ipynb #f1cea6ea
+# %% ../../nbs/score/rules.ipynb #736c3861
 def least_score(card: ScoreCard, min_risk: float) -> float:
     "The least score of `card.rising` with a risk of `min_risk` or more; infinite if there is none."
     sign, card = card.direction, card.rising
@@ -37,9 +37,10 @@ def least_score(card: ScoreCard, min_risk: float) -> float:
         return math.inf
     first = int(enough.argmax())
     if not enough[first:].all():
+        dip = scores[first + int(enough[first:].argmin())]
         raise ValueError(
             f"No one score separates risks of {percent(min_risk)} or more: the card's table reaches that "
-            f"at {sign * scores[first]} and is below it at {sign * scores[first + int(enough[first:].argmin())]}."
+            f"at {sign * scores[first]} and is below it at {sign * dip}."
         )
     return scores[first]
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Space', 'search_space', 'Found', 'default_search']
 
-# %% ../../nbs/score/search.ipynb #75cea45f
+# %% ../../nbs/score/search.ipynb #5553fa01
 import math
 from functools import partial
 from typing import NamedTuple
@@ -13,10 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.columns import Column
-from ..data.rows import Rows
+from ..data.rows import Rows, on_grid
 from ..data.table import Array
+from ..data.weights import reweighted
 from ..data.workers import progress
-from .candidates import Candidates, find_candidates, search_column
+from .candidates import MAX_LEVELS, Candidates, find_candidates, search_column
 from .card import Condition, Count, counts_of
 from .constraints import Constraints, column_rules
 from .evidence import SIGNIFICANT, chance, log_likelihood, shrunken_curve, split_gains
@@ -24,10 +25,11 @@ from .lines import write_lines
 from .refinement import Refiner
 from .representation import SwarmSettings, decode
 from .starts import admit, fly
-from .sums import Cells, bin_counts, cell_scores, code_block
+from .sums import bin_counts, cell_counts, cell_scores, code_block, merge_cells
 from .swarm import Step
+from .unknown import blank_shares
 
-# %% ../../nbs/score/search.ipynb #730829f9
+# %% ../../nbs/score/search.ipynb #aff35ce5
 class Space(NamedTuple):
     "What a card can be made of."
 
@@ -39,6 +41,9 @@ class Space(NamedTuple):
     leaders: dict[str, int]  # each column's best candidate, the best column first
     chance: float  # that noise would give such conditions
     ridge: float
+    tilt: Array  # the classes' weights in the search
+    with_blanks: dict[int, int]  # for a column whose blanks were dealt out, the block's copy that keeps them
+    neutral: bool
 
 
 def _ridge(total: Array, gains: Array) -> float:
@@ -51,15 +56,26 @@ def _ridge(total: Array, gains: Array) -> float:
     return float(0.3 + 0.38 * math.sqrt(events * (1 - events / n)) * unexplained**2)
 
 
-def search_space(rows: Rows, wanted: Constraints) -> Space:
+def _tilt(class_weights: Array, totals: Array) -> Array:
+    "`class_weights` scaled so that the rows tell the search no more than they do unweighted."
+    scale = (1 / (class_weights * totals)).sum() / (1 / totals).sum()
+    return np.maximum(on_grid(scale * class_weights), 1 / 1024)
+
+
+def search_space(rows: Rows, wanted: Constraints, class_weights: Array) -> Space:
     "Code the `rows` and list their conditions. A column that has none is added to `rows.ignored`."
-    columns, named = [], []
-    for found in rows.surveys():
-        columns.append(search_column(found, wanted, rows.weight))
-        named.append(found.column() if columns[-1].has_other else columns[-1])
-    rows.load(partial(code_block, columns))
+    columns, named, shares, neutral, weight = [], [], {}, False, float(rows.totals.sum())
+    for j, found in enumerate(rows.surveys()):
+        columns.append(search_column(found, wanted, weight))
+        named.append(found.column() if len(columns[j].levels) == MAX_LEVELS else columns[j])
+        neutral = found.neutral_blanks
+        if (own := blank_shares(found, columns[j])) is not None:
+            shares[j] = own
+    tilt = _tilt(class_weights, rows.totals)
+    rows.load(partial(code_block, columns, shares, tilt))
     offsets = np.cumsum([0, *(column.new_code for column in columns)])
-    counts = rows.total(bin_counts, offsets)
+    tilted = rows.total(bin_counts, offsets)
+    counts = np.column_stack(reweighted(tilted[:, 0], tilted[:, 1], 1 / tilt))
     candidates = find_candidates(columns, counts, offsets, wanted)
 
     total = counts[: offsets[1]].sum(axis=0)
@@ -70,9 +86,22 @@ def search_space(rows: Rows, wanted: Constraints) -> Space:
     reason = "split by no condition into two parts with enough rows"
     rows.ignored.update({column.name: reason for column in columns if column.name not in leaders})
     luck = chance(gains[order[firsts]], tries)
-    return Space(columns, named, offsets, counts, candidates, leaders, luck, _ridge(total, gains))
+    copies = {j: copy for copy, j in enumerate(shares, len(columns))}
+    return Space(
+        columns,
+        named,
+        offsets,
+        counts,
+        candidates,
+        leaders,
+        luck,
+        _ridge(total, gains),
+        tilt,
+        copies,
+        neutral,
+    )
 
-# %% ../../nbs/score/search.ipynb #940d60a8
+# %% ../../nbs/score/search.ipynb #d4b17c19
 class Found(NamedTuple):
     "What a search gives back: the makings of a card."
 
@@ -84,28 +113,36 @@ class Found(NamedTuple):
     has_signal: bool
 
 
-def _written(space: Space, chosen: list[int], points: Array, cells: Cells, history: list[Step]) -> Found:
+def _written(rows: Rows, space: Space, chosen: list[int], points: Array, history: list[Step]) -> Found:
     "The `chosen` candidates as lines, the column with the most points first, and their risks."
     points = points // max(np.gcd.reduce(points), 1)
     by_column: dict[int, dict[int, int]] = {}
     for index, value in sorted(zip(chosen, points.tolist(), strict=True), key=lambda x: (-abs(x[1]), x[0])):
         by_column.setdefault(space.candidates.columns[index], {})[space.candidates.masks.item(index)] = value
-    columns, conditions = [], []
+    columns, conditions, scored = [], [], []
     for j, own in by_column.items():
-        weights = space.counts[space.offsets[j] : space.offsets[j + 1], 0]
-        column, lines = write_lines(space.columns[j], space.named[j], weights, list(own), list(own.values()))
+        searched, bins = space.columns[j], space.counts[space.offsets[j] : space.offsets[j + 1]]
+        column, lines, assumed = write_lines(
+            searched, space.named[j], bins, list(own), list(own.values()), space.neutral
+        )
         columns.append(column)
         conditions += lines
+        for mask, value in own.items():
+            if j in space.with_blanks:
+                mask = mask & ~(1 << searched.missing_code) | (mask >> assumed & 1) << searched.missing_code
+            scored.append((space.with_blanks.get(j, j), mask, value))
+    places, masks, values = np.array(scored, np.int64).reshape(-1, 3).T.copy()
+    cells = rows.total(cell_counts, places, masks, merge=merge_cells)
     # Turning "a: -2" into "not a: +2" raises the sum of the points by 4, and every score by 2.
     shift = (sum(line.points for line in conditions) - points.sum()) // 2
-    scores, groups = np.unique(cell_scores(cells, points) + shift, return_inverse=True)
-    n, events = np.bincount(groups, cells.n), np.bincount(groups, cells.events)
+    scores, groups = np.unique(cell_scores(cells, values) + shift, return_inverse=True)
+    n, events = reweighted(np.bincount(groups, cells.n), np.bincount(groups, cells.events), 1 / space.tilt)
     counts = counts_of(scores, n, events, per_unit=False)
     has_signal = space.chance < SIGNIFICANT and bool(chosen)
     curve = shrunken_curve(scores, n, events, points, has_signal)
     return Found(columns, conditions, curve, counts, history, has_signal)
 
-# %% ../../nbs/score/search.ipynb #da36e83f
+# %% ../../nbs/score/search.ipynb #f014091e
 def default_search(
     rows: Rows,
     wanted: Constraints,
@@ -113,9 +150,10 @@ def default_search(
     effort: int,
     rng: np.random.Generator,
     verbose: bool,
+    class_weights: Array | None = None,  # of the non-events and the events
 ) -> Found:
     "The best card found within the constraints."
-    space = search_space(rows, wanted)
+    space = search_space(rows, wanted, np.ones(2) if class_weights is None else class_weights)
     rules = column_rules(wanted, [column.name for column in space.columns], rows.ignored)
     refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridge)
     is_worthwhile = space.chance < 0.5
@@ -138,4 +176,4 @@ def default_search(
     for _ in progress(range(effort), "Looking further", verbose):
         refiner.wander()
     chosen, points = refiner.best_card(settings.max_points, most=12 + 4 * effort)
-    return _written(space, chosen, points, refiner.cells(chosen), history)
+    return _written(rows, space, chosen, points, history)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parameters', 'swarm_settings', 'constraints', 'check_columns', 'reading', 'recorded']
 
-# %% ../../nbs/score/settings.ipynb #ce00133a
+# %% ../../nbs/score/settings.ipynb #302be9d5
 import math
 import numbers
 from collections.abc import Iterable, Mapping
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.numerals import read_numeral
 from ..data.survey import Reading
 from ..data.table import check_names
 from .candidates import MAX_CUTOFFS, MAX_SPECIAL
@@ -43,9 +44,10 @@ _DEFAULT_SEARCH_ONLY = (
     "at_most_one",
     "implies",
     "special",
+    "class_weight",
 )
 
-# %% ../../nbs/score/settings.ipynb #5f544ea8
+# %% ../../nbs/score/settings.ipynb #d8c7acbb
 def swarm_settings(given: Parameters) -> SwarmSettings:
     "The swarm's settings, once every numeric parameter is checked."
     for name, (kind, low, high) in _RANGES.items():
@@ -60,11 +62,13 @@ def swarm_settings(given: Parameters) -> SwarmSettings:
     if given["published"]:
         if unsupported := [name for name in _DEFAULT_SEARCH_ONLY if given[name] is not None]:
             raise ValueError(f"The published algorithm has no `{unsupported[0]}`. Use PSORisk() for that.")
+        if given["blanks"] == "neutral":
+            raise ValueError("The published algorithm has no neutral blanks. Use PSORisk() for that.")
         if not given["n_particles"]:
             raise ValueError("The published algorithm needs at least one particle.")
     return SwarmSettings(**{name: given[name] for name in SwarmSettings.__dataclass_fields__})
 
-# %% ../../nbs/score/settings.ipynb #bbf29428
+# %% ../../nbs/score/settings.ipynb #fc8f4e4a
 def _listed(items: Any) -> list[Any]:
     if items is None:
         return []
@@ -83,12 +87,24 @@ def _by_column(given: Parameters, setting: str) -> dict[str, Any]:
     return {str(name): value for name, value in (given[setting] or {}).items()}
 
 
+def _number(value: Any) -> float:
+    "A number, or text for one such as '15%'. Anything else is NaN."
+    if (
+        isinstance(value, str)
+        and (numeral := read_numeral(value))
+        and not (numeral.limit or numeral.is_word_unit)
+    ):
+        return math.nan if numeral.with_point is None else numeral.with_point
+    return float(value) if isinstance(value, numbers.Real) else math.nan
+
+
 def _numbers_by_column(given: Parameters, setting: str, most: int) -> dict[str, list[float]]:
     found = {}
     for name, values in _by_column(given, setting).items():
-        if not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in _listed(values)):
+        read = [_number(value) for value in _listed(values)]
+        if not all(map(math.isfinite, read)):
             raise ValueError(f"`{setting}` for {name!r} must be finite numbers, not {values!r}.")
-        found[name] = sorted({float(value) for value in _listed(values)})
+        found[name] = sorted(set(read))
         if len(found[name]) > most:
             raise ValueError(f"`{setting}` has {len(found[name])} values for {name!r}; the limit is {most}.")
     return found

@@ -6,7 +6,7 @@
 __all__ = ['code_block', 'bin_counts', 'group', 'Cells', 'collapse', 'row_keys', 'cell_counts', 'cell_scores', 'merge_cells',
            'bin_derivatives']
 
-# %% ../../nbs/score/sums.ipynb #c04ca772
+# %% ../../nbs/score/sums.ipynb #2f04ea15
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -17,17 +17,29 @@ from ..data.compiled import add_four, kernel
 from ..data.rows import Block
 from ..data.table import Array
 from ..data.values import Values
+from ..data.weights import reweighted
+from .unknown import deal_blanks
 
 _CHUNK, _TILE = 256, 24  # rows and columns handled together, so that their sums stay in the cache
 
-# %% ../../nbs/score/sums.ipynb #823090fe
+# %% ../../nbs/score/sums.ipynb #364a8d78
 def code_block(
-    columns: Sequence[Column], values: Mapping[str, Values], weights: Array, events: Array
+    columns: Sequence[Column],
+    blank_shares: Mapping[int, Array],  # by position, for the columns with unknown blanks
+    tilt: Array,
+    values: Mapping[str, Values],
+    weights: Array,
+    events: Array,
 ) -> Block:
     "Raw rows as the codes of `columns`."
-    codes = np.empty((len(columns), len(weights)), np.uint8)
-    for out, column in zip(codes, columns, strict=True):
+    codes = np.empty((len(columns) + len(blank_shares), len(weights)), np.uint8)
+    for out, column in zip(codes, columns, strict=False):
         out[:] = column.codes(values[column.name], fitting=True)
+    for copy, (j, shares) in enumerate(blank_shares.items(), len(columns)):
+        codes[copy] = codes[j]
+        deal_blanks(codes[j], columns[j], shares, weights, events)
+    if (tilt != 1).any():
+        weights, events = reweighted(weights, events, tilt)
     return Block(codes, weights, events, np.zeros(len(weights), np.uint8))
 
 # %% ../../nbs/score/sums.ipynb #db7db479

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['knowing_categories', 'typed_card']
 
-# %% ../../nbs/score/typed_in.ipynb #89bc8b75
-import warnings
+# %% ../../nbs/score/typed_in.ipynb #67dffa51
+import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -18,8 +18,10 @@ import pandas as pd
 
 from ..data.columns import MAX_CODES, Column
 from ..data.events import event_position
+from ..data.notices import warn
+from ..data.survey import survey
 from ..data.table import Label, as_frame, check_names, read_target
-from ..data.values import compact, labels_of, text_of
+from ..data.values import text_of
 from .card import MAX_CONDITIONS, Condition, ScoreCard, reachable_scores
 from psorisk_ifco.score.reading import (
     BOTTOM,
@@ -31,7 +33,10 @@ from psorisk_ifco.score.reading import (
     read_text,
 )
 
-# %% ../../nbs/score/typed_in.ipynb #af116991
+# %% ../../nbs/score/typed_in.ipynb #842c0b8e
+_OPPOSITES = {"yes": "no", "no": "yes"}  # a line on one makes the other a known answer
+
+
 def _column(name: str, readings: list[Reading]) -> Column:
     kinds = {reading.kind for reading in readings if reading.kind} or {"category"}
     if len(kinds) > 1:
@@ -42,11 +47,25 @@ def _column(name: str, readings: list[Reading]) -> Column:
         return Column(name, "flag", has_missing=has_missing)
     if kinds == {"category"}:
         levels = tuple(dict.fromkeys(values))
+        if len(levels) == 1 and levels[0].lower() in _OPPOSITES:
+            levels += (_OPPOSITES[levels[0].lower()],)
         has_other = not values or any(reading.negated for reading in readings)
         return Column(name, "category", levels=levels, has_other=has_other, has_missing=has_missing)
     edges = sorted({edge for reading in readings for span in reading.spans for edge in span} - {BOTTOM, TOP})
     cuts, strict = tuple(cut for cut, _ in edges), tuple(above for _, above in edges)
-    return Column(name, "number", cuts, strict, tuple(sorted(set(values))), has_missing=has_missing)
+    units = {
+        reading.unit
+        for reading in readings
+        if any(cut for span in reading.spans for cut, _ in span if math.isfinite(cut))
+    }
+    if len(units) > 1:
+        raise ValueError(
+            f"The lines on {name!r} must all have the same sign or unit, but have {sorted(units)}."
+        )
+    unit = max(reading.unit for reading in readings)
+    return Column(
+        name, "number", cuts, strict, tuple(sorted(set(values))), has_missing=has_missing, unit=unit
+    )
 
 
 def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
@@ -62,18 +81,14 @@ def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
                 codes.add(code)
     return tuple(sorted(codes | {column.missing_code} if reading.missing else codes))
 
-# %% ../../nbs/score/typed_in.ipynb #60c2fe00
+# %% ../../nbs/score/typed_in.ipynb #ee93dae8
 def _other_categories(column: Column, values: pd.Series) -> tuple[str, ...]:
-    "The categories in `values` that `column` does not list. Its own should be there, spelt the same."
-    positions, labels = labels_of(compact(values))
+    "The categories in `values` that `column` does not list, and that enough cases hold to be named."
     closed = replace(column, has_other=False)
-    codes = {labels[at]: closed.code(labels[at]) for at in pd.unique(positions) if at >= 0}
-    others = tuple(sorted(label for label, code in codes.items() if code == closed.new_code))
-    for level in (level for code, level in enumerate(column.levels) if code not in codes.values()):
-        if alike := [label for label in others if label.casefold() == level.casefold()]:
-            raise ValueError(f"The card has {level!r} for {column.name!r}, but the table has {alike[0]!r}.")
-        warnings.warn(f"The card names {level!r} for {column.name!r}, but no row has it.", stacklevel=2)
-    return others
+    for code in sorted(set(range(len(column.levels))) - set(closed.codes(values).tolist())):
+        warn(f"The card names {column.levels[code]!r} for {column.name!r}, but no row has it.")
+    found = survey(values, categorical=True)[0].column()
+    return tuple(sorted(label for label in found.levels if closed.code(label) == closed.new_code))
 
 
 def knowing_categories(card: ScoreCard, frame: pd.DataFrame) -> ScoreCard:
