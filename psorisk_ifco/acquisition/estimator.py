@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/acquisition/estimator.ipynb #9a337425
+# %% ../../nbs/acquisition/estimator.ipynb #66d60530
 import math
 import numbers
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -21,21 +20,30 @@ from sklearn.utils.validation import check_is_fitted
 from .bins import bin_table
 from .costs import plain_costs, read_costs
 from .decision import read_losses
-from .learning import fit_likelihoods, has_signal, learn, learn_within
+from psorisk_ifco.acquisition.learning import (
+    basis_of,
+    fit_likelihoods,
+    has_signal,
+    in_own_order,
+    learn,
+    learn_within,
+)
 from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description, mean_answer
 from ..data.aligned import check_aligned
 from ..data.events import event_position
+from ..data.notices import warn
 from ..data.rows import check_usable, target_name
 from ..data.table import Array, as_frame, read_target, target_among, training_frame
-from ..data.weights import read_weights
+from ..data.values import text_of
+from ..data.weights import class_sums, evidence, read_class_weight, read_weights
 from ..score.evidence import NoSignalWarning
 from ..score.settings import reading, recorded
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/acquisition/estimator.ipynb #d427c33c
+# %% ../../nbs/acquisition/estimator.ipynb #6ece8057
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -56,6 +64,11 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     special : {column: numbers}, codes such as -999 that never sort as numbers.
     exclude : columns that are never asked for.
     positive : of two classes, the one whose risk is quoted.
+    blanks : 'answer' makes a blank an answer, charged like any other, in each column where enough rows have
+        one. With 'neutral' a blank is always a free skip, and being missing is never a predictor.
+    class_weight : 'balanced' or {class: weight}, which scales the mistakes made on each true class. It steers
+        the questions and decisions; beliefs stay at the true prevalence.
+    sampling_weights : whether `sample_weight` is not a count of cases, even though its numbers are whole.
     published : use naive Bayes and solve Eq. 4, as the paper does. See `paper`.
     random_state : seed for the mixture.
 
@@ -80,12 +93,16 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         special: Mapping[str, Sequence[float]] | None = None,
         exclude: Sequence[str] | None = None,
         positive: Any = None,
+        blanks: str = "answer",
+        class_weight: Any = None,
+        sampling_weights: bool = False,
         published: bool = False,
         random_state: Any = None,
     ) -> None:
         self.feature_costs, self.misclassification_costs = feature_costs, misclassification_costs
         self.budget, self.question_budget = budget, question_budget
         self.categorical, self.special, self.exclude = categorical, special, exclude
+        self.blanks, self.class_weight, self.sampling_weights = blanks, class_weight, sampling_weights
         self.positive, self.published, self.random_state = positive, published, random_state
 
     @classmethod
@@ -96,7 +113,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return cls(feature_costs, misclassification_costs, published=True, **parameters)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        "Learn the policy from a DataFrame or an array. A weight counts as that many copies of its row."
+        "Learn the policy from a DataFrame or an array. Whole-number weights count as copies of their rows."
         frame, classes, labels, weights = _training_rows(X, y, sample_weight)
         self.policy_, self.ignored_ = _fit(self.get_params(deep=False), frame, y, classes, labels, weights)
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
@@ -122,6 +139,16 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         frame = self._frame(X)
         return self.policy_.acquired(frame)
 
+    def assumed(self, X: Any) -> pd.DataFrame:
+        "For each row and usable column: whether it was asked for, and was no answer that the policy knows."
+        frame = self._frame(X)
+        return self.policy_.assumed(frame)
+
+    def undecided(self, X: Any) -> Array:
+        "For each row, whether it skipped every question that it was asked. `predict` names a class even so."
+        frame = self._frame(X)
+        return self.policy_.undecided(frame)
+
     def cost(self, X: Any) -> Array:
         "What each row's answers cost."
         frame = self._frame(X)
@@ -146,7 +173,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../../nbs/acquisition/estimator.ipynb #7860d9f8
+# %% ../../nbs/acquisition/estimator.ipynb #093ec42a
 def _training_rows(X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array, Array]:
     "The rows that have any weight, their classes, each row's position among those, and the weights."
     frame = training_frame(X)
@@ -188,48 +215,54 @@ def _fit(
     losses = read_losses(given["misclassification_costs"], classes.tolist())
     if len(classes) > 2 and given["positive"] is not None:
         raise ValueError(f"`positive` is for two classes, but the target has {len(classes)}.")
+    event = event_position(classes, given["positive"]) if len(classes) == 2 else 0
     how, leaked = reading(given), target_among(frame, y)
     how = replace(how, exclude={*how.exclude, *leaked})
-    columns, data, ignored = bin_table(frame, labels, weights, how, published)
+    sums = class_sums(weights, labels, len(classes))
+    worth = evidence(sums, how.sampling_weights)
+    class_weights = read_class_weight(given["class_weight"], classes, sums[:, 0]).tolist()
+    cases = worth.cases(weights, labels)
+    columns, data, ignored = bin_table(frame, labels, cases, how, published, worth.witnesses(cases))
     ignored |= leaked
     check_usable(frame.columns.tolist(), ignored)
-    prices = read_costs(given["feature_costs"], [binned.column.name for binned in columns], frame.columns)
+    names = [binned.column.name for binned in columns]
+    prices = dict(zip(names, read_costs(given["feature_costs"], names, frame.columns), strict=True))
+    columns, data = in_own_order(columns, data)
     signal = has_signal(columns, data)
     plain = {"feature_costs": plain_costs(given["feature_costs"]), "misclassification_costs": losses}
+    if isinstance(given["class_weight"], Mapping):
+        plain["class_weight"] = dict(zip(map(text_of, classes.tolist()), class_weights, strict=True))
     about = Description(
         tuple(binned.column for binned in columns),
-        prices,
+        tuple(prices[binned.column.name] for binned in columns),
         tuple(classes.tolist()),
         tuple(map(tuple, losses.tolist())),
-        event_position(classes, given["positive"]) if len(classes) == 2 else 0,
+        event,
         target_name(y),
         tuple(ignored),
         exact=published,
         settings=recorded({**given, **plain}),
         notes=() if signal else (NO_SIGNAL,),
+        class_weights=tuple(class_weights),
         mean_answers=tuple(mean_answer(binned.column, binned.counts) for binned in columns),
     )
-    model = fit_likelihoods(columns, data, published, signal, np.random.default_rng(given["random_state"]))
-    policy = learn(about, model, data) if budget is None else learn_within(*budget, about, model, data)
-    _warn(policy, budget)
+    rng = np.random.default_rng(given["random_state"])
+    basis = basis_of(fit_likelihoods(columns, data, published, signal, rng), data, worth.restoring, rng)
+    policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
+    _warn(policy, budget, signal)
     return policy, ignored
 
 
-def _warn(policy: PlannedPolicy, budget: tuple[float, bool] | None) -> None:
+def _warn(policy: PlannedPolicy, budget: tuple[float, bool] | None, signal: bool) -> None:
     everything = sum(price.cost for price in policy.prices)
-    if policy.about.notes:
-        warnings.warn(NO_SIGNAL, NoSignalWarning, stacklevel=4)
+    if not signal:
+        warn(NO_SIGNAL, NoSignalWarning)
     elif policy.step({}).question is None:
         remedy = (
             "Give misclassification_costs in the same money as feature_costs, or give a budget."
             if budget is None
             else "The budget is too small for any useful question."
         )
-        warnings.warn(
-            f"The policy asks nothing: no answer is worth its cost. {remedy}",
-            NoQuestionsWarning,
-            stacklevel=4,
-        )
+        warn(f"The policy asks nothing: no answer is worth its cost. {remedy}", NoQuestionsWarning)
     elif budget is not None and not budget[1] and budget[0] > everything:
-        message = f"The budget is more than all columns cost ({everything:g}). Did you mean question_budget?"
-        warnings.warn(message, stacklevel=4)
+        warn(f"The budget is more than all columns cost ({everything:g}). Did you mean question_budget?")

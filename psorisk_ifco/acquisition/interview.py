@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
-# %% ../../nbs/acquisition/interview.ipynb #44f5ea96
+# %% ../../nbs/acquisition/interview.ipynb #074cf273
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -27,18 +27,18 @@ from psorisk_ifco.acquisition.interview_plan import (
     greedy_question,
 )
 from .policy import SKIP, Answers, Outcome, Policy, Step, note_answers
-from ..data.columns import Column
+from ..data.columns import REFUSED, Column
 from ..data.saving import Saved, dump_model
 from ..data.table import Array, Label
 from ..data.values import text_of
-from ..score.card import ScoreCard, column_points, reachable_scores
+from ..score.card import ScoreCard, column_points
 from ..score.printing import describe_answers, title, visible
 from ..score.rules import least_score
 from ..score.typed_in import knowing_categories
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 
-# %% ../../nbs/acquisition/interview.ipynb #4b7ac33a
+# %% ../../nbs/acquisition/interview.ipynb #7055f006
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -48,10 +48,11 @@ class Interview(Policy, Saved):
     card: ScoreCard
     threshold: float
     prices: tuple[Price, ...]
-    shares: tuple[tuple[float, ...], ...]  # for each column, of each of its points from the lowest
+    shares: tuple[tuple[float, ...], ...]  # for each column, of each of its points from the safest
     plan: tuple[Node, ...]
     exact: bool  # whether the plan is the cheapest possible for the rows that it was made from
     others: tuple[str, ...] = ()  # the columns of those rows that the card does not use
+    skips_blanks: bool = False  # every blank is a free skip, even one that the card knows
 
     unseen_are: ClassVar[str] = "scored as the card's notes say"
 
@@ -89,8 +90,13 @@ class Interview(Policy, Saved):
         return _follow(self, codes)
 
     def answer_codes(self, position: int, codes: Array) -> Array:
-        "A blank is a skip. A new category is an answer, since the card says how it scores."
-        return np.where(codes == self.columns[position].missing_code, np.uint8(SKIP), codes)
+        "An unknown blank is a skip. A new category is an answer, since the card says how it scores."
+        is_unknown = (codes == self.columns[position].missing_code) & (not self.answers_blank(position))
+        return np.where(is_unknown | (codes == REFUSED), np.uint8(SKIP), codes)
+
+    def answers_blank(self, position: int) -> bool:
+        "Whether a blank is an answer to this question."
+        return self.columns[position].has_missing and not self.skips_blanks
 
     def flow_chart(self, max_lines: int = 1000) -> str:
         "The questions as a tree in text, cut to the depth that fits in `max_lines`."
@@ -100,7 +106,7 @@ class Interview(Policy, Saved):
         "The interview as versioned JSON, without line breaks, since a plan can be long."
         return dump_model(self.KIND, self, indent=None)
 
-# %% ../../nbs/acquisition/interview.ipynb #9034ba76
+# %% ../../nbs/acquisition/interview.ipynb #7abd8880
 def _problem(card: ScoreCard, threshold: float, prices: tuple[Price, ...]) -> tuple[Problem, list[Array]]:
     "The card as a problem to plan, and for each column the answer that each code amounts to."
     if card.per_unit:
@@ -108,7 +114,7 @@ def _problem(card: ScoreCard, threshold: float, prices: tuple[Price, ...]) -> tu
             f"The card scores {next(iter(card.unit_lines))!r} per unit, so one answer can always change its "
             "decision. An interview needs a card of conditions."
         )
-    levels = [np.unique(points, return_inverse=True) for points in card.code_points.values()]
+    levels = [np.unique(card.direction * points, return_inverse=True) for points in card.code_points.values()]
     lowest, highest = (sum(int(points[end]) for points, _ in levels) for end in (0, -1))
     needed = int(min(least_score(card, threshold), highest + 1)) - lowest
     return Problem([points - points[0] for points, _ in levels], prices, needed), [at for _, at in levels]
@@ -143,7 +149,7 @@ def plan_interview(card: ScoreCard, frame: pd.DataFrame, threshold: float, featu
     others = tuple(name for name in frame.columns if name not in card.features)
     return Interview(card, float(threshold), prices, shares, plan, exact, others)
 
-# %% ../../nbs/acquisition/interview.ipynb #566efc94
+# %% ../../nbs/acquisition/interview.ipynb #a0457a2e
 class _Scoring:
     "What every step needs, worked out once."
 
@@ -156,8 +162,9 @@ class _Scoring:
             for answers, column in zip(answer_of, card.columns, strict=True)
         ]
         self.gains = [gains.tolist() for gains in self.problem.gains]
-        scores = reachable_scores(card)
-        self.risks = card.risk_at(np.arange(scores[0], scores[-1] + 1))  # by total gain
+        safest = sum(int((card.direction * points).min()) for points in card.code_points.values())
+        totals = np.arange(sum(gains[-1] for gains in self.gains) + 1)
+        self.risks = card.risk_at(card.direction * (safest + totals))  # by total gain
         self._spreads: dict[tuple[int, ...], Array] = {(): np.ones(1)}
 
     def spread(self, positions: tuple[int, ...]) -> Array:
@@ -188,25 +195,27 @@ def _step(interview: Interview, answers: Answers) -> Step:
     gained = {at: gains[at][scoring.answer_of[at][code]] for at, code in answers.items()}
     skipped = tuple(at for at, code in answers.items() if code == SKIP)
     unasked = tuple(at for at in range(len(gains)) if at not in answers and gains[at][-1])
-    printed = sum(gained.values())  # with each skip scored as a blank
-    low = printed - sum(gained[at] for at in skipped)
+    averaged = tuple(at for at in skipped if interview.answers_blank(at))
+    low = sum(gain for at, gain in gained.items() if at not in skipped)
+    printed = low + sum(gained[at] for at in skipped if at not in averaged)  # as the card scores blanks
     doubt, ahead = (sum(gains[at][-1] for at in positions) for positions in (skipped, unasked))
     gaps = needed - low, low + doubt + ahead - needed + 1
     settled, question = min(gaps) <= 0, None
-    if not settled and (min(gaps) <= ahead or printed < needed <= printed + ahead):
+    if not settled and (min(gaps) <= ahead or (not averaged and printed < needed <= printed + ahead)):
         if (node := _plan_node(interview, answers)) is not None:
             question = interview.plan[node].question
         else:
             prices = {at: interview.price(at, answers) for at in unasked}
             question = greedy_question(scoring.problem, gaps, scoring.shares, prices)
-    risk = float(scoring.spread(unasked) @ scoring.risks[printed : printed + ahead + 1])
+    spread = scoring.spread(averaged + unasked)
+    risk = float(spread @ scoring.risks[printed : printed + len(spread)])
     is_event = printed >= needed if question is None else risk >= interview.threshold
     possible = scoring.risks[low + scoring.spread(skipped + unasked).nonzero()[0]]
     belief = np.array([1 - risk, risk] if interview.event else [risk, 1 - risk])
     decision = interview.event if is_event else 1 - interview.event
     return Step(question, belief, decision, settled, (float(possible.min()), float(possible.max())))
 
-# %% ../../nbs/acquisition/interview.ipynb #8086911c
+# %% ../../nbs/acquisition/interview.ipynb #efb1e080
 def _situation(interview: Interview, answers: Answers) -> Hashable:
     scoring = interview._scoring
     total = sum(scoring.gains[at][scoring.answer_of[at][code]] for at, code in answers.items())
@@ -228,19 +237,17 @@ def _follow(interview: Interview, codes: Array) -> Outcome:
             if (question := step.question) is None:
                 outcome.stop(rows, step)
                 continue
-            for more, part in note_answers(
-                interview, outcome, rows, answers, question, codes[question, rows]
-            ):
+            for more, part in note_answers(interview, outcome, rows, answers, question, codes):
                 groups.setdefault(_situation(interview, more), (more, []))[1].append(part)
     return outcome
 
-# %% ../../nbs/acquisition/interview.ipynb #5a268175
+# %% ../../nbs/acquisition/interview.ipynb #ee600f8d
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
     position = interview.step(answers).question
     if position is None or not depth:
         return
     column = interview.columns[position]
-    points = interview.card.code_points[column.name]
+    points = interview.card.direction * interview.card.code_points[column.name]
     for level in np.unique(points)[::-1]:
         codes, last = np.flatnonzero(points == level).tolist(), level == points.min()
         given = {**answers, position: codes[0]}
@@ -265,7 +272,7 @@ def _flow_chart(interview: Interview, max_lines: int) -> str:
         chart = deeper
     order = "cheapest order, found exactly" if interview.exact else "order that a greedy planner found"
     heading = [
-        f"{title(interview.card)}: is it {100 * interview.threshold:.6g}% or more?",
+        f"{title(interview.card)}: is it {100 * interview.threshold:.15g}% or more?",
         f"The questions are in the {order}.",
     ]
     return "\n".join(map(visible, [*heading, "", _outcome(interview, {}), *chart]))

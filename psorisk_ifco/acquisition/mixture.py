@@ -24,7 +24,7 @@ LEADING = 64  # columns that place a row among the components
 BATCH, LAST_BATCH = 1000, 10_000  # rows of each class in one step
 MAX_PARAMETERS = 20_000_000
 
-# %% ../../nbs/acquisition/mixture.ipynb #ce6c56a3
+# %% ../../nbs/acquisition/mixture.ipynb #333500c3
 def association(counts: Array) -> tuple[float, int, Array]:
     "Pearson's statistic for a table of `counts`, its degrees of freedom, and the counts that chance expects."
     by_answer, by_class = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
@@ -41,13 +41,16 @@ def _with_neighbours(counts: Array) -> Array:
     return (counts + 300 * rates) * (sizes / (sizes + 300))
 
 
-def class_table(binned: Binned, prior: Array) -> tuple[Array, float]:
+def class_table(binned: Binned) -> tuple[Array, float]:
     "The probability of each answer in each class, and how far the column beats chance."
     statistic, freedom, expected = association(binned.counts)
     counts, n_bands = binned.counts.copy(), len(binned.column.cuts) + 1
     if n_bands > 2:
         counts[:n_bands] = _with_neighbours(counts[:n_bands])
-    counts += (expected - counts) * (freedom / max(statistic, freedom)) + prior * (len(prior) / 2)
+    counts += (expected - counts) * (freedom / max(statistic, freedom))
+    # Each class is smoothed in proportion to its answers, so that how often it skips makes no difference.
+    counts += binned.counts.sum(axis=0) * (counts.shape[1] / 2 / binned.counts.sum())
+    counts += 1e-9 * counts.mean(axis=1, keepdims=True)  # a class that always skips is like the others
     return counts / counts.sum(axis=0), statistic - freedom
 
 # %% ../../nbs/acquisition/mixture.ipynb #5f6b4705
@@ -73,7 +76,7 @@ def thinned(rows: Array, running: Array, size: int, offset: float = 0.5) -> tupl
         size, step
     )
 
-# %% ../../nbs/acquisition/mixture.ipynb #25605129
+# %% ../../nbs/acquisition/mixture.ipynb #0a1d2de3
 @kernel
 def _expect(
     codes: Array, weights: Array, starts: Array, leading: Array, ratios: Array, shares: Array
@@ -132,7 +135,7 @@ def fit_mixture(columns: Sequence[Binned], examples: Examples, rng: np.random.Ge
     "The mixture for a table with at least one column."
     totals = np.bincount(examples.labels, examples.weights)
     prior, starts = totals / totals.sum(), starts_of([len(binned.counts) for binned in columns])
-    bases, strengths = zip(*(class_table(binned, prior) for binned in columns), strict=True)
+    bases, strengths = zip(*(class_table(binned) for binned in columns), strict=True)
     base, leading = np.concatenate(bases), np.argsort(np.negative(strengths), kind="stable")[:LEADING]
     size = min(max(int(math.sqrt(totals.mean()) / 4), MIN_COMPONENTS), MAX_COMPONENTS)
     n_parts = RESTARTS * max(min(size, MAX_PARAMETERS // (RESTARTS * base.size)), 1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/acquisition/planned.ipynb #c80c106d
+# %% ../../nbs/acquisition/planned.ipynb #45d8865b
 from functools import cached_property
 from typing import Any, Self
 
@@ -16,14 +16,15 @@ from .decision import decide
 from .exact import Enumeration, Solution, can_enumerate
 from .grid import Grid, can_grid
 from .likelihoods import Likelihoods
-from .planner import STOP, terms_of
+from .planner import STOP
 from .policy import SKIP, Answers, Case, Outcome, Policy, Step
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
 from ..data.saving import Saved
 from ..data.table import Array
+from ..score.printing import percent
 
-# %% ../../nbs/acquisition/planned.ipynb #16c299b0
+# %% ../../nbs/acquisition/planned.ipynb #f346e61f
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -38,7 +39,7 @@ class PlannedPolicy(Policy, Saved):
         # Read-only arrays, as joblib hands to its workers, would compile every kernel a second time.
         model, tree = ([np.require(array, requirements=["C", "W"]) for array in part] for part in numbers)
         self.numbers = Numbers(Likelihoods(*model), Tree(*tree))
-        self.terms = terms_of(np.array(about.losses, float), about.prices, about.rate, about.toll)
+        self.terms = about.terms
 
     def __reduce__(self) -> tuple[Any, ...]:
         return PlannedPolicy, (self.about, self.numbers)
@@ -127,7 +128,10 @@ class PlannedPolicy(Policy, Saved):
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
-    gap = "" if policy.gap is None else f", within {policy.gap:.3%} of the optimum under that model"
+    gap = ""
+    if policy.gap is not None:
+        within = f"within {percent(policy.gap, 3).removeprefix('<')} of " if policy.gap else ""
+        gap = f", {within}the optimum under that model"
     lines = [
         f"A policy for {policy.target!r} ({len(policy.classes)} classes). Columns to ask from: {n:,}.",
         f"It always decides {first.decision!r}."
@@ -135,4 +139,9 @@ def _summary(policy: PlannedPolicy) -> str:
         else f"It starts with {first.question!r}.",
         f"Likelihoods: {model}. Solver: {policy.solver}{gap}.",
     ]
+    if blanks := sorted(column.name for column in policy.columns if column.has_missing):
+        names = ", ".join(map(repr, blanks))
+        lines.append(
+            f'A blank is an answer, and is charged, in: {names}. To forbid that, set blanks to "neutral".'
+        )
     return "\n".join([*lines, *policy.about.notes])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CLASSES', 'Description', 'mean_answer', 'Numbers', 'dump_policy', 'parse_policy']
 
-# %% ../../nbs/acquisition/policy_file.ipynb #e4f7d436
+# %% ../../nbs/acquisition/policy_file.ipynb #f24add3f
 import base64
 import math
 from dataclasses import dataclass, field
@@ -15,6 +15,8 @@ import numpy as np
 
 from .costs import Price
 from .likelihoods import Likelihoods, starts_of
+from .planner import Terms, terms_of
+from .policy import answer_count
 from .tree import UNPLANNED, Tree, tree_of
 from ..data.columns import Column
 from ..data.saving import ModelFileError, dump_model, parse_model
@@ -22,7 +24,7 @@ from ..data.table import MAX_COLUMNS, Array, Label
 
 MAX_CLASSES = 100
 
-# %% ../../nbs/acquisition/policy_file.ipynb #8368630c
+# %% ../../nbs/acquisition/policy_file.ipynb #244e4aec
 @dataclass(frozen=True)
 class Description:
     "What a policy asks and decides, and at what cost."
@@ -39,26 +41,34 @@ class Description:
     toll: float = 0.0
     settings: dict[str, Any] = field(default_factory=dict, hash=False)  # of the estimator that made it
     notes: tuple[str, ...] = ()
+    class_weights: tuple[float, ...] = ()  # if any, they scale each true class's losses in every choice
     mean_answers: tuple[float, ...] = ()  # of each column in training, by which that table is recognised
     weighted_by: str = ""  # the columns of its training file that held the weights and the groups
     grouped_by: str = ""
 
     def __post_init__(self) -> None:
         n, names = len(self.classes), [column.name for column in self.columns]
-        amounts = [self.rate, self.toll, *(loss for row in self.losses for loss in row)]
+        amounts = [self.rate, self.toll, *self.class_weights, *(loss for row in self.losses for loss in row)]
         rules = {
             f"have 2 to {MAX_CLASSES} different classes": 2 <= len(set(self.classes)) == n <= MAX_CLASSES,
             "name one of its classes as the event": 0 <= self.event < n,
             f"have at most {MAX_COLUMNS:,} columns, all different": len(set(names))
             == len(names)
             <= MAX_COLUMNS,
-            "have an answer for each column": all(column.missing_code for column in self.columns),
+            "have an answer for each column": all(map(answer_count, self.columns)),
             "have one price for each column": [price.feature for price in self.prices] == names,
             "have a loss for each pair of classes": [len(row) for row in self.losses] == [n] * n,
+            "have a weight for each class, or for none": len(self.class_weights) in (0, n),
             "have costs that are finite and not negative": all(0 <= x < math.inf for x in amounts),
         }
         if broken := [rule for rule, holds in rules.items() if not holds]:
             raise ValueError(f"A policy must {broken[0]}.")
+
+    @property
+    def terms(self) -> Terms:
+        "The costs that the policy goes by."
+        losses = np.array(self.losses, float) * np.array(self.class_weights or [1.0])[:, None]
+        return terms_of(losses, self.prices, self.rate, self.toll)
 
 
 def mean_answer(column: Column, counts: Array) -> float:
@@ -73,7 +83,7 @@ class Numbers(NamedTuple):
     model: Likelihoods
     tree: Tree
 
-# %% ../../nbs/acquisition/policy_file.ipynb #a1b1127e
+# %% ../../nbs/acquisition/policy_file.ipynb #bdacb705
 @dataclass(frozen=True)
 class _File:
     description: Description
@@ -114,7 +124,7 @@ def parse_policy(text: str | bytes) -> tuple[Description, Numbers]:
     "What `dump_policy` wrote."
     file = parse_model(text, "policy", _File)
     about, parts = file.description, file.components
-    n, starts = len(about.classes), starts_of([column.missing_code for column in about.columns])
+    n, starts = len(about.classes), starts_of([answer_count(column) for column in about.columns])
     _require(parts == 1 or (parts > 1 and not about.exact), "components", "there cannot be that many")
     questions = _array(file, "questions", -1)
     prior, beliefs = _array(file, "prior", n), _array(file, "beliefs", len(questions), n)

@@ -32,7 +32,7 @@ UNPLANNED = -2
 OFF_TREE = -1
 MIN_ROWS, MIN_SHARE = 10, 0.0005  # of the training rows, for a node to be planned in advance
 
-# %% ../../nbs/acquisition/tree.ipynb #5f7127bf
+# %% ../../nbs/acquisition/tree.ipynb #1edb3a82
 class Tree(NamedTuple):
     "The part of a policy that was planned in advance."
 
@@ -48,7 +48,7 @@ def tree_of(questions: Array, beliefs: Array, starts: Array) -> Tree:
 
 
 def grow(model: Likelihoods, terms: Terms, data: Examples, first: int | None = None) -> Tree:
-    "Plan every path that enough of `data` follow, after the `first` question if that is given."
+    "Plan every path that enough of `data` follow, after the `first` question if given. `data` has no skips."
     least = max(MIN_ROWS, MIN_SHARE * data.weights.sum())
     questions, beliefs = [UNPLANNED], [model.prior]
     root = (0, np.arange(len(data.weights)), model.shares, terms.full)
@@ -70,14 +70,11 @@ def grow(model: Likelihoods, terms: Terms, data: Examples, first: int | None = N
         blend(joint, codes, data.labels, data.weights, rows)
         rows, bounds = partition(rows, codes, len(tables))
         later = prices_after(prices, terms.discounted, terms.groups, question, 0)
-        sizes = np.bincount(codes[rows], data.weights[rows], SKIP + 1)
+        sizes = np.bincount(codes[rows], data.weights[rows])
         for answer in (sizes >= least).nonzero()[0].tolist():
-            place, after = min(answer, len(tables)), shares.copy()
-            if answer == SKIP:  # the last of them
-                later = prices_after(prices, terms.discounted, terms.groups, question, SKIP)
-            else:
-                condition(tables[answer], shares, after)
-            waiting.append((len(questions) + place, rows[bounds[place] : bounds[place + 1]], after, later))
+            after = np.empty_like(shares)
+            condition(tables[answer], shares, after)
+            waiting.append((len(questions) + answer, rows[bounds[answer] : bounds[answer + 1]], after, later))
         questions += [UNPLANNED] * (len(tables) + 1)
         joint += 1e-200
         beliefs += [*(joint / joint.sum(axis=1, keepdims=True)), beliefs[node]]

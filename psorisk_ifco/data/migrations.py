@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['Content', 'STEPS']
 
-# %% ../../nbs/data/migrations.ipynb #a2a3b358
+# %% ../../nbs/data/migrations.ipynb #95bf881c
 import re
 from collections.abc import Callable
+from statistics import covariance
 from typing import Any
 
 Content = dict[str, Any]
 
-# %% ../../nbs/data/migrations.ipynb #1ce70a43
+# %% ../../nbs/data/migrations.ipynb #94dcad7a
 def _column_2(column: Content, is_fitted: bool) -> Content:
     kept = {name: value for name, value in column.items() if name != "commonest"}
     return kept | {"stand_in": column["commonest"], "pooled": is_fitted and column["has_other"]}
@@ -28,14 +29,17 @@ def _card_2(card: Content) -> Content:
 
 
 def _interview_2(interview: Content) -> Content:
-    return interview | {"card": _card_2(interview["card"])}
+    risks = interview["card"]["risks"]
+    falls = len(risks) > 1 and covariance(*zip(*risks, strict=True)) < -1e-12
+    shares = [each[::-1] if falls else each for each in interview["shares"]]
+    return interview | {"card": _card_2(interview["card"]), "shares": shares, "skips_blanks": True}
 
 
 def _policy_2(policy: Content) -> Content:
     about = policy["description"]
-    return policy | {
-        "description": about | {"columns": [_column_2(column, True) for column in about["columns"]]}
-    }
+    columns = [_column_2(column, True) | {"has_missing": False} for column in about["columns"]]
+    settings = about["settings"] and about["settings"] | {"blanks": "neutral"}
+    return policy | {"description": about | {"columns": columns, "settings": settings}}
 
 
 # For each older version, the step that each kind of model takes from it.
