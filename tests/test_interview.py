@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -59,16 +60,40 @@ def test_a_case_with_skips_gives_the_true_range(seed):
     risks, codes = card.risk(cases), {c.name: c.codes(cases[c.name]) for c in card.columns}
     answerable = np.all([codes[c.name] != c.new_code for c in card.columns], axis=0)
     rows = cases[answerable].sample(25, replace=True, random_state=0)
-    for row, asked in zip(rows.to_dict("records"), interview.acquired(rows).to_numpy(), strict=True):
+    found = interview.acquired(rows).to_numpy(), interview.undecided(rows)
+    for row, asked, undecided in zip(rows.to_dict("records"), *found, strict=True):
         case, possible = interview.start(), np.ones(len(cases), bool)
         while (column := case.column) is not None:
-            if pd.notna(row[column.name]):
+            if pd.notna(row[column.name]) or column.has_missing:
                 possible &= codes[column.name] == column.code(row[column.name])
             case.answer(row[column.name])
         assert set(case.history()["question"]) == set(rows.columns[asked])
         assert case.risk_range == pytest.approx((risks[possible].min(), risks[possible].max()))
         decisions = set(risks[possible] >= interview.threshold)
         assert case.decision == (decisions.pop() if len(decisions) == 1 else None)
+        assert undecided == (case.decision is None)
+
+
+def test_a_blank_that_the_card_scores_is_an_answer_and_a_skip_is_not():
+    card = ScoreCard.from_lines({"lab >= 5": 1, "lab is missing": 2}, {0: 0.1, 1: 0.3, 2: 0.8})
+    interview = card.interview(pd.DataFrame({"lab": [1, 9, None]}), feature_costs=4)
+    blank, skip = interview.start().answer(None), interview.start().skip()
+    assert (blank.decision, blank.cost, blank.risk_range) == (1, 4, (0.8, 0.8))
+    assert (skip.decision, skip.cost, skip.risk_range) == (None, 0, (0.1, 0.8))
+    assert skip.belief[1] == pytest.approx(0.4)
+    assert not interview.assumed({"lab": [None]}).any(axis=None)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_card_whose_risk_falls_is_asked_as_its_mirror_image(seed):
+    card = random_card(seed)
+    lines = tuple(replace(line, points=-line.points) for line in card.conditions)
+    falling, cases = replace(card, conditions=lines, slope=-card.slope), some_cases(card, 200)
+    threshold = float(np.median(card.risk(cases)))
+    one, other = (each.interview(cases, threshold) for each in (card, falling))
+    assert falling.direction == -1 and other.flow_chart() == one.flow_chart()
+    np.testing.assert_equal(other.outcome(cases), one.outcome(cases))
+    assert (other.predict(cases) == (falling.risk(cases) >= threshold)).all()
 
 
 def test_known_values_are_not_asked_for():

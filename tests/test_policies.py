@@ -10,6 +10,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from psorisk_ifco import IFCO, load_dataset
 from psorisk_ifco.acquisition import learning
 
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+
 
 @parametrize_with_checks([IFCO(random_state=0), IFCO.paper(0.02)])
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -33,11 +35,12 @@ def german():
     ids=str,
 )
 def fitted(request, german):
-    "A policy with group discounts, and held-out rows with blanks."
+    "A policy with group discounts, and held-out rows with blanks, which are answers in some columns."
     published, n_columns, n_classes, solver = request.param
     X, y = german[0].iloc[:, :n_columns], german[1] + (n_classes == 3) * german[1] * (german[0]["age"] > 30)
     rng = np.random.default_rng(0)
     X, cost = X.mask(rng.random(X.shape) < 0.1), rng.uniform(0.2, 0.5, n_columns)
+    X.iloc[:900, ::2] = german[0].iloc[:900, :n_columns:2]
     groups = np.resize(["a", "b"], n_columns)
     costs = pd.DataFrame({"feature": X.columns, "cost": cost, "group": groups, "discounted_cost": cost / 4})
     losses = rng.uniform(80, 200, (n_classes, n_classes)) * (1 - np.eye(n_classes))
@@ -54,16 +57,18 @@ def test_a_case_asks_and_pays_what_its_row_does(fitted):
         case, asked, drawn, bill = model.start(), [], set(), 0
         while name := case.question:
             asked.append(name)
-            if pd.isna(row[name]):
+            if pd.isna(row[name]) and not case.column.has_missing:
                 before = case.belief
                 np.testing.assert_allclose(case.skip().belief, before)
                 continue
             bill += prices.at[name, "discounted_cost" if prices.at[name, "group"] in drawn else "cost"]
             drawn.add(prices.at[name, "group"])
             case.answer(row[name])
-        assert sorted(asked) == sorted(X.columns[outcome.asked[:, at]])  # so none was asked twice
+        assert sorted(asked) == sorted(
+            np.extract(outcome.asked[:, at], model.policy_.features)
+        )  # so none was asked twice
         assert case.cost == pytest.approx(bill) == outcome.cost[at]
-        assert case.decision == model.classes_[outcome.decision[at]]
+        assert case.decision == (None if outcome.undecided[at] else model.classes_[outcome.decision[at]])
         np.testing.assert_allclose(case.belief, outcome.belief[at])
 
 
@@ -84,7 +89,7 @@ def test_known_values_are_free_and_not_asked_again(fitted):
     while case.question:
         assert case.question != first
         case.skip()
-    assert case.cost == 0
+    assert case.cost == 0 and case.decision is not None
 
 
 def test_a_supposed_belief(fitted):
@@ -149,6 +154,27 @@ def test_a_budget_is_kept_and_mostly_used(german, budget):
     assert 0.8 * budget < money / 25 <= budget
 
 
+@pytest.mark.parametrize("published", [False, True])
+@pytest.mark.parametrize("budget", [None, 2.5])
+def test_the_order_of_the_columns_changes_nothing(german, published, budget):
+    X, y = german[0].iloc[:, :8], german[1]
+    X = X.assign(twin=X["checking_status"], mirror=-X["duration"].mask(X.index % 50 == 0))
+    X.loc[:4, "credit_amount"] = np.nan
+    model = IFCO(0.004, question_budget=budget, published=published, random_state=0)
+    one, other = (model.fit(table, y).policy_ for table in (X, X.iloc[:, ::-1]))
+    assert one.to_json() == other.to_json()
+    known = X.iloc[5, :3]
+    assert one.start(known).belief.equals(one.start(known[::-1]).belief)
+
+
+def test_nor_does_it_in_an_array():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 6))
+    y = rng.logistic(X.sum(axis=1)) > 0
+    one, other = (IFCO(random_state=0).fit(table, y).predict_proba(table) for table in (X, X[:, ::-1]))
+    np.testing.assert_array_equal(one, other)
+
+
 def test_a_budget_for_the_published_method(german):
     X, y = german[0].iloc[:, :10], german[1]
     assert 2 < IFCO.paper(question_budget=3).fit(X, y).acquired(X).sum(axis=1).mean() <= 3
@@ -170,6 +196,8 @@ def test_a_budget_in_the_wrong_unit_is_pointed_out(german):
         ({"misclassification_costs": np.ones((3, 3))}, r"shape \(3, 3\)"),
         ({"budget": 1, "question_budget": 1}, "not both"),
         ({"question_budget": "many"}, "question_budget must be a number"),
+        ({"blanks": "zero"}, "blanks must be"),
+        ({"class_weight": {7: 1}}, "class_weight names 7"),
         ({"exclude": ["height"]}, "'height'"),
     ],
 )

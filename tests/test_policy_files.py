@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from psorisk_ifco import IFCO, load_dataset
 from psorisk_ifco.acquisition.planned import PlannedPolicy
-from psorisk_ifco.data.saving import ModelFileError, checksum
+from psorisk_ifco.acquisition.policy import answer_count
+from psorisk_ifco.data.saving import FORMAT_VERSION, ModelFileError, checksum
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 ODD_VALUES = [None, True, -1, 0, 1, 3, 10**30, -0.5, 1e300, "", "x", "AAAA", [], [0], [[]], {}]
@@ -37,7 +38,7 @@ def works_or_is_refused(document):
     except ModelFileError:
         return
     rng = np.random.default_rng(0)
-    codes = [rng.choice([*range(column.missing_code), 255], 50) for column in policy.columns]
+    codes = [rng.choice([*range(answer_count(column)), 255], 50) for column in policy.columns]
     outcome = policy.follow(np.array(codes, np.uint8))
     np.testing.assert_allclose(outcome.belief.sum(axis=1), 1, atol=2e-3)
     assert np.isfinite(outcome.cost).all() and str(policy)
@@ -83,7 +84,7 @@ def test_a_file_cut_short(text, share):
     ("old", "new", "message"),
     [
         ('"cost": 0.01', '"cost": 0.02', "edited or damaged"),
-        ('"version": 1', '"version": 2', "upgrade"),
+        (f'"version": {FORMAT_VERSION}', '"version": 99', "upgrade"),
         ("psorisk_ifco.policy", "psorisk_ifco.card", "holds a card, not a policy"),
     ],
 )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psorisk_ifco import Interview, PlannedPolicy, ScoreCard
+from psorisk_ifco import IFCO, Interview, PlannedPolicy, ScoreCard
 from psorisk_ifco.data.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
@@ -26,3 +26,20 @@ def test_saved_files_give_the_same_answers(version):
     }
     for name, found in answers.items():
         np.testing.assert_allclose(found, cases[name], atol=1e-8, err_msg=name)
+
+
+@pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [("policy", PlannedPolicy), ("paper", PlannedPolicy), ("interview", Interview), ("falling", Interview)],
+)
+def test_version_1_keeps_its_free_skips(name, kind):
+    "Fitted on blanks, pooled labels and a special code. `falling` is of a card whose risk falls."
+    cases, loaded = pd.read_csv(SAVED / "gaps-1/answers.csv"), kind.load(SAVED / f"gaps-1/{name}.json")
+    for policy in loaded, kind.from_json(loaded.to_json()):
+        outcome = policy.outcome(cases)
+        found = {"decision": outcome.decision, "risk": outcome.belief[:, 1], "cost": outcome.cost}
+        for what, values in found.items():
+            np.testing.assert_allclose(values, cases[f"{name}_{what}"], atol=1e-6, err_msg=what)
+    if kind is PlannedPolicy:
+        assert IFCO(**loaded.settings).blanks == "neutral"

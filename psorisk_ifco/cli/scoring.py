@@ -25,16 +25,17 @@ from ..data.values import text_of
 from ..data.writing import table_suffix, write_delimited, write_table
 from ..score.card import ScoreCard
 
-# %% ../../nbs/cli/scoring.ipynb #b4fe428e
-def _named(marks: Array, names: list[str]) -> pa.Array:
-    "For each row, the `names` that are marked for it, as one text. `marks` is names × rows."
+# %% ../../nbs/cli/scoring.ipynb #ae24f1dc
+def _named(marks: Array, names: list[str], order: pd.Index) -> pa.Array:
+    "For each row, the `names` that are marked for it, as one text in this `order`. `marks` is names × rows."
     packed = np.ascontiguousarray(np.packbits(marks, axis=0).T)  # each row's marks as one key
     _, rows, kinds = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-    return pa.array([", ".join(compress(names, marks[:, row])) for row in rows], pa.string()).take(kinds)
+    texts = [", ".join(sorted(compress(names, marks[:, row]), key=order.get_loc)) for row in rows]
+    return pa.array(texts, pa.string()).take(kinds)
 
 
-def _assumed(marks: Array, names: list[str]) -> dict[str, Any]:
-    return {"assumed": _named(marks, names)} if marks.any() else {}
+def _assumed(marks: Array, names: list[str], order: pd.Index) -> dict[str, Any]:
+    return {"assumed": _named(marks, names, order)} if marks.any() else {}
 
 
 def _card_results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def _card_results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[st
         "points": points,
         "risk": card.risk_at(points),
         **(card.reasons(frame, reasons) if reasons else {}),
-        **_assumed(card.assumed(frame).to_numpy(bool).T, card.features),
+        **_assumed(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns),
     }
 
 
@@ -56,10 +57,10 @@ def _policy_results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[s
         results |= {f"P({text_of(label)})": belief[:, at] for at, label in enumerate(policy.classes)}
     results |= {"questions": asked.sum(axis=0), "cost": cost.round(10)}
     if reasons:
-        results["asked"] = _named(asked, policy.features)
+        results["asked"] = _named(asked, policy.features, frame.columns)
     if count := np.count_nonzero(undecided):
         note(f"No decision in {count:,} row{'s' * (count > 1)}: it depends on values that are missing.")
-    return results | _assumed(assumed, policy.features)
+    return results | _assumed(assumed, policy.features, frame.columns)
 
 # %% ../../nbs/cli/scoring.ipynb #a1c6d98e
 def _beside(table: pa.Table, results: dict[str, Any]) -> pa.Table:
