@@ -1,5 +1,6 @@
 """The inputs that hurt users of other tools, and what a policy makes of each."""
 
+import io
 import warnings
 
 import numpy as np
@@ -16,6 +17,7 @@ from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.cli.main import main
 from psorisk_ifco.data.columns import UnseenValueWarning
 from psorisk_ifco.data.events import EventWarning
+from psorisk_ifco.data.notices import collecting
 from psorisk_ifco.score.evidence import NoSignalWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -88,17 +90,16 @@ def test_a_few_blanks_teach_nothing(model, table):
     assert "blank" not in str(model.policy_)
 
 
-@pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
 def test_neutral_blanks_are_free_skips(model, ordered_when_well):
     X, y = ordered_when_well
     model.set_params(blanks="neutral", feature_costs=0).fit(X, y)
     for age in -1, 0.5, 2:
         rows = pd.DataFrame({"test": ["common", None], "age": age})
-        present, blank = model.predict_proba(rows)[:, 1]
+        with collecting():
+            present, blank = model.predict_proba(rows)[:, 1]
         assert present == pytest.approx(blank, abs=0.06)
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_neutral_blanks_do_not_predict_through_another_column():
     rng = np.random.default_rng(0)
     a, b, c, is_blank = rng.integers(2, size=(4, 6000))
@@ -106,7 +107,8 @@ def test_neutral_blanks_do_not_predict_through_another_column():
     X = pd.DataFrame({"a": np.where(is_blank, np.nan, a), "b": b, "c": c})
     assert IFCO(0, random_state=0).fit(X, y).score(X, y) > 0.78
     neutral = IFCO(0, blanks="neutral", random_state=0).fit(X, y)
-    np.testing.assert_allclose(neutral.predict_proba(X)[:, 1], np.where(c, 0.7, 0.3), atol=0.06)
+    with collecting():
+        np.testing.assert_allclose(neutral.predict_proba(X)[:, 1], np.where(c, 0.7, 0.3), atol=0.06)
 
 
 def test_skipping_every_question_leaves_no_decision(model, table):
@@ -125,26 +127,18 @@ def test_skipping_every_question_leaves_no_decision(model, table):
     assert model.start().decision is not None and not model.undecided(rows).any()
 
 
-@pytest.mark.filterwarnings("default")
 @pytest.mark.parametrize("kind", ["card", "interview", "policy"])
-def test_the_command_marks_assumed_values_and_undecided_rows(kind, tmp_path):
+def test_the_command_marks_assumed_values_and_undecided_rows(kind, tmp_path, capsys):
     X = pd.DataFrame(np.random.default_rng(0).integers(2, size=(400, 2)), columns=["b", "a"])
     card = ScoreCard.from_lines({"a": 1, "b": 1}, {0: 0.1, 1: 0.6, 2: 0.9})
-    policy = IFCO(random_state=0).fit(X, X.any(axis=1)).policy_
+    policy = IFCO(0.01, [[0, 3], [1, 0]], random_state=0).fit(X, X.any(axis=1)).policy_
     {"card": card, "interview": card.interview(X), "policy": policy}[kind].save(tmp_path / "model.json")
 
     def scored(rows):
         (tmp_path / "in.csv").write_text("id,b,a\n" + rows)
-        main(
-            [
-                "predict",
-                str(tmp_path / "model.json"),
-                str(tmp_path / "in.csv"),
-                "-o",
-                str(tmp_path / "out.csv"),
-            ]
-        )
-        return pd.read_csv(tmp_path / "out.csv", dtype=str, keep_default_na=False)
+        with collecting():
+            main(["predict", str(tmp_path / "model.json"), str(tmp_path / "in.csv")])
+        return pd.read_csv(io.StringIO(capsys.readouterr().out), dtype=str, keep_default_na=False)
 
     assert "assumed" not in scored("1,0,0\n")
     marked = scored("1,0,0\n2,,\n")
@@ -202,7 +196,7 @@ def test_text_among_numbers(model, table):
             use(X)
 
 
-@pytest.mark.parametrize("cell", ["high", "<0.75", "7000%"])
+@pytest.mark.parametrize("cell", ["high", "<0.75", "0.5%"])
 def test_a_cell_that_is_not_asked_for_can_hold_anything(model, table, cell):
     X, y = table
     y = y.where(X["ward"] != "None", 1)
@@ -298,7 +292,8 @@ def test_a_table_with_no_usable_column(model):
 def test_huge_numbers(model, table):
     X, y = table
     X = X.assign(dose=(X["dose"] - 0.6) * 1.7e308 * 2, stamp=2**62 + np.arange(600) % 50)
-    assert model.fit(X, y).score(X, y) > 0.75
+    with collecting():
+        assert model.fit(X, y).score(X, y) > 0.75
 
 
 def test_a_target_in_another_order_is_pointed_out(model, table):

@@ -24,7 +24,7 @@ from ..data.saving import Saved
 from ..data.table import Array
 from ..score.printing import percent
 
-# %% ../../nbs/acquisition/planned.ipynb #f346e61f
+# %% ../../nbs/acquisition/planned.ipynb #f6c3d084
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -109,7 +109,7 @@ class PlannedPolicy(Policy, Saved):
     def follow(self, codes: Array) -> Outcome:
         asked, beliefs, costs = self._solver.follow(codes)
         assumed, answered = np.zeros(asked.shape, bool), np.zeros(len(costs), bool)
-        for at in asked.any(axis=1).nonzero()[0].tolist():
+        for at in np.flatnonzero(asked.any(axis=1)).tolist():
             assumed[at] = asked[at] & self.columns[at].is_assumed(codes[at])
             answered |= asked[at] & (codes[at] != SKIP)
         undecided = asked.any(axis=0) & ~answered

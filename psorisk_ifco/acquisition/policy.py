@@ -142,7 +142,7 @@ class Policy(ABC):
         "A new case. Values that are already `known`, as {column: value}, are used free of charge."
         return Case(self, known)
 
-# %% ../../nbs/acquisition/policy.ipynb #a3468450
+# %% ../../nbs/acquisition/policy.ipynb #fa75d401
 def note_answers(
     policy: Policy, outcome: Outcome, rows: Array, answers: Answers, question: int, codes: Array
 ) -> list[tuple[Answers, Array]]:
@@ -155,7 +155,7 @@ def note_answers(
 
 
 def _follow(policy: Policy, codes: Array) -> Outcome:
-    outcome = Outcome.start(*codes.shape, len(policy.classes))
+    outcome = Outcome.start(len(codes), codes.shape[1], len(policy.classes))
     waiting: list[tuple[Answers, Array]] = [({}, np.arange(codes.shape[1]))]
     while waiting:
         answers, rows = waiting.pop()
@@ -166,7 +166,7 @@ def _follow(policy: Policy, codes: Array) -> Outcome:
             waiting += note_answers(policy, outcome, rows, answers, step.question, codes)
     return outcome
 
-# %% ../../nbs/acquisition/policy.ipynb #4c4760c4
+# %% ../../nbs/acquisition/policy.ipynb #33e32909
 def _outcome(policy: Policy, frame: pd.DataFrame) -> Outcome:
     check_names(policy.features, frame.columns, "The policy")
     codes, refused = np.empty((len(policy.columns), len(frame)), np.uint8), {}
@@ -178,7 +178,7 @@ def _outcome(policy: Policy, frame: pd.DataFrame) -> Outcome:
     for position, rows in refused.items():
         if len(asked := rows[outcome.asked[position, rows]]):
             _replay(policy, frame.iloc[asked[:1]])  # raises the error of the first such cell on its path
-    doubtful = outcome.assumed.any(axis=1).nonzero()[0].tolist()
+    doubtful = np.flatnonzero(outcome.assumed.any(axis=1)).tolist()
     _warn_assumed(policy, {at: codes[at, outcome.assumed[at]] for at in doubtful})
     return outcome
 

@@ -25,7 +25,7 @@ from ..data.values import text_of
 from ..data.writing import table_suffix, write_delimited, write_table
 from ..score.card import ScoreCard
 
-# %% ../../nbs/cli/scoring.ipynb #ae24f1dc
+# %% ../../nbs/cli/scoring.ipynb #a3ad8c63
 def _named(marks: Array, names: list[str], order: pd.Index) -> pa.Array:
     "For each row, the `names` that are marked for it, as one text in this `order`. `marks` is names × rows."
     packed = np.ascontiguousarray(np.packbits(marks, axis=0).T)  # each row's marks as one key
@@ -58,7 +58,7 @@ def _policy_results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[s
     results |= {"questions": asked.sum(axis=0), "cost": cost.round(10)}
     if reasons:
         results["asked"] = _named(asked, policy.features, frame.columns)
-    if count := np.count_nonzero(undecided):
+    if count := int(undecided.sum()):
         note(f"No decision in {count:,} row{'s' * (count > 1)}: it depends on values that are missing.")
     return results | _assumed(assumed, policy.features, frame.columns)
 
