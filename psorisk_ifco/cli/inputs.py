@@ -130,14 +130,17 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
     spelled = find_names(costs.index, names)
     return costs.assign(feature=[spelled.get(feature, feature) for feature in costs.index])
 
-# %% ../../nbs/cli/inputs.ipynb #48e4946c
+# %% ../../nbs/cli/inputs.ipynb #318bf4ef
 def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.DataFrame:
     "The cost of each decision (a column) for each true class (a row)."
 
     def lists_classes(cells: list[Any]) -> bool:
         return set(classes) <= set(as_spelled([cell for cell in cells if cell is not None], classes))
 
-    sheet = read_sheet(path, header_row=lists_classes, encoding=options.encoding)
+    def is_header(row: list[Any]) -> bool:  # 1,0,5 is a row of costs, though it lists the classes 0 and 1
+        return lists_classes(row) and any(cell == "" or number_of(cell_text(cell)) is None for cell in row)
+
+    sheet = read_sheet(path, header_row=is_header, encoding=options.encoding)
     names = sheet.table.column_names
     others = [
         name for name, label in zip(names, as_spelled(names, classes), strict=True) if label not in classes
