@@ -39,6 +39,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'psorisk_ifco/acquisition/costs.py'),
                                                 'psorisk_ifco.acquisition.costs._table_rows': ( 'acquisition/costs.html#_table_rows',
                                                                                                 'psorisk_ifco/acquisition/costs.py'),
+                                                'psorisk_ifco.acquisition.costs._warn_of_lone_discounts': ( 'acquisition/costs.html#_warn_of_lone_discounts',
+                                                                                                            'psorisk_ifco/acquisition/costs.py'),
                                                 'psorisk_ifco.acquisition.costs.plain_costs': ( 'acquisition/costs.html#plain_costs',
                                                                                                 'psorisk_ifco/acquisition/costs.py'),
                                                 'psorisk_ifco.acquisition.costs.read_costs': ( 'acquisition/costs.html#read_costs',

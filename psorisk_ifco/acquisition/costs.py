@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['COST_COLUMNS', 'Price', 'plain_costs', 'read_costs']
 
-# %% ../../nbs/acquisition/costs.ipynb #59a00580
+# %% ../../nbs/acquisition/costs.ipynb #59e7255a
 import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from ..data.notices import warn
 from ..data.numerals import column_numerals, numbers_from, python_mark
 from ..data.table import check_names
 from ..data.values import text_of
@@ -41,7 +43,7 @@ class Price:
         shared = self.group is not None and any(other.group == self.group for other in paid)
         return self.discounted if shared else self.cost
 
-# %% ../../nbs/acquisition/costs.ipynb #b5811377
+# %% ../../nbs/acquisition/costs.ipynb #24c9a7d2
 COST_COLUMNS = ("feature", "cost", "group", "discounted_cost")
 
 
@@ -90,6 +92,13 @@ def _rows(feature_costs: Any, features: Sequence[str]) -> list[tuple[Any, ...]]:
     return [(name, feature_costs, None, None) for name in features]
 
 
+def _warn_of_lone_discounts(prices: Sequence[Price]) -> None:
+    sizes = Counter(price.group for price in prices)
+    for price in prices:
+        if price.discounted < price.cost and sizes[price.group] == 1:
+            warn(f"{price.feature!r} is alone in the group {price.group!r}, so its discount never applies.")
+
+
 def read_costs(feature_costs: Any, features: Sequence[str], known: Collection[str]) -> tuple[Price, ...]:
     "The price of each of `features`. A cost may also be given for any other column that is `known`."
     prices: dict[str, Price | None] = {}
@@ -110,4 +119,5 @@ def read_costs(feature_costs: Any, features: Sequence[str], known: Collection[st
             f" and {len(lacking) - 10:,} more" * (len(lacking) > 10)
         )
         raise ValueError(f"No cost is given for {names}. Give each column a cost, or exclude it.")
+    _warn_of_lone_discounts(list(filter(None, prices.values())))
     return tuple(price for name in features if (price := prices[name]))

@@ -171,7 +171,7 @@ def _numbers(
     is_whole = unit != "%" and ((values == values.round()) & (np.abs(values) < 2**53)).all()
     return _Typed(pd.Series(values.astype(np.int64 if is_whole else float)[distinct.positions]), unit)
 
-# %% ../../nbs/data/files.ipynb #2aff6042
+# %% ../../nbs/data/files.ipynb #e13ff4da
 _ID = re.compile(r"0\d+|\d{16,}")
 
 
@@ -219,6 +219,8 @@ def _stored(column: pa.ChunkedArray) -> pd.Series:
     "A column that the file itself gave a type."
     if pa.types.is_decimal(column.type):
         column = column.cast(pa.string()).cast(pa.float64())  # by way of text, 0.3 stays 0.3
+    if pa.types.is_time64(column.type):
+        column = column.cast(pa.time64("us"), safe=False)  # Python's times end there
     if pa.types.is_boolean(column.type) and column.null_count:
         return column.to_pandas().astype("boolean")
     return column.to_pandas(date_as_object=False)

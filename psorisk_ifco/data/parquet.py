@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['UNNAMED_INDEX', 'read_parquet']
 
-# %% ../../nbs/data/parquet.ipynb #b8e3b270
+# %% ../../nbs/data/parquet.ipynb #2172ce50
 import json
 import re
 from pathlib import Path
@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from .layout import check_bytes, check_size
 
-UNNAMED_INDEX = "__index_level_"  # how pandas starts the name of such a column
+UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # how the name of such a column starts
 
 # %% ../../nbs/data/parquet.ipynb #52399d40
 def _read_folder(folder: Path) -> pa.Table:
@@ -33,7 +33,7 @@ def _read_folder(folder: Path) -> pa.Table:
     schema = pa.unify_schemas(schemas, promote_options="permissive")
     return dataset.dataset(folder, schema, partitioning="hive").to_table()
 
-# %% ../../nbs/data/parquet.ipynb #17e3a655
+# %% ../../nbs/data/parquet.ipynb #6098fb44
 def _with_index(table: pa.Table) -> pa.Table:
     if not (described := table.schema.pandas_metadata):
         return table
@@ -45,7 +45,7 @@ def _with_index(table: pa.Table) -> pa.Table:
         name, values = level["name"], np.arange(level["start"], level["stop"], level["step"])
         is_row_number = name is None and (level["start"], level["step"]) == (0, 1)
         if len(values) == len(table) and not is_row_number:
-            field = f"{UNNAMED_INDEX}0__" if name in (None, *table.column_names) else str(name)
+            field = "__index_level_0__" if name in (None, *table.column_names) else str(name)
             table = table.add_column(0, field, pa.array(values))
             levels.append(field)
             types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}

@@ -98,12 +98,13 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
         form, fraction, fits = "yyyy-mm-dd", 0, cell >= _FIRST_DAY
     return (cell, form + ".000" * bool(fraction)) if fits and not fraction % 1000 else (cell_text(cell), "")
 
-# %% ../../nbs/data/writing.ipynb #ef69ed50
+# %% ../../nbs/data/writing.ipynb #625a2b12
 def _excel_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = plainest(column)
     if pa.types.is_float32(column.type):
         return as_text(column).cast(pa.float64())  # by way of text, 0.1 stays 0.1
-    return as_text(column) if is_opaque(column) and not pa.types.is_union(column.type) else column
+    is_beyond_excel = is_opaque(column) or pa.types.is_time64(column.type)
+    return as_text(column) if is_beyond_excel and not pa.types.is_union(column.type) else column
 
 
 def _write_text(sheet: Any, row: int, place: int, text: str, *_: Any) -> int:
