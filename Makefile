@@ -19,11 +19,9 @@ test: $(DEV)/ready
 	mypy
 	$(MAKE) check-export
 
-# numba's cache misses an edit to a kernel that another module calls, so it is cleared.
 export: $(DEV)/ready
 	nbdev_export
 	nbdev_clean
-	find psorisk_ifco -name '*.nb[ic]' -delete
 
 # Export afresh in a copy, and require the same modules and notebooks.
 check-export: $(DEV)/ready

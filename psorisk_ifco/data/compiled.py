@@ -5,21 +5,46 @@
 # %% auto #0
 __all__ = ['add_two', 'add_four', 'kernel']
 
-# %% ../../nbs/data/compiled.ipynb #706c0034
+# %% ../../nbs/data/compiled.ipynb #b447d4ab
+import hashlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
+
+import psorisk_ifco
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-# %% ../../nbs/data/compiled.ipynb #2ffa5504
+# %% ../../nbs/data/compiled.ipynb #25954117
+@cache
+def _source_digest() -> bytes:
+    modules = sorted(Path(psorisk_ifco.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(module.read_bytes() for module in modules)).digest()
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = (self._cache_file._source_stamp, _source_digest())
+
+    def _guard_against_spurious_io_errors(self) -> suppress:
+        return suppress(OSError)
+
+# %% ../../nbs/data/compiled.ipynb #9a6eab8e
 def kernel(function: _Function) -> _Function:
     "Compile `function` with numba, keeping its signature for the type checker."
-    cache = function.__module__ != "__main__"
-    return cast(_Function, numba.njit(cache=cache, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if function.__module__ != "__main__":
+        with suppress(RuntimeError, OSError):  # numba found no folder
+            compiled._cache = _PackageCache(function)
+    return cast(_Function, compiled)
 
 # %% ../../nbs/data/compiled.ipynb #d6fb2c69
 def _vector_adder(lanes: int) -> Any:
