@@ -86,7 +86,7 @@ def test_icu_needs_the_users_copy(monkeypatch, tmp_path):
 
 def test_encoded_columns_hold_as_printed():
     X = pd.DataFrame({"x": [0.1, 0.25, 0.45, 0.65, 0.9, np.nan], "ward": list("abcabc"), "same": 1})
-    encoder = clone(OneHotBins()).fit(pd.concat([X] * 5))
+    encoder = clone(OneHotBins()).fit(pd.concat([X] * 30))
     with pytest.warns(UnseenValueWarning, match="ward"):
         rows = encoder.transform(pd.DataFrame({"ward": ["b", "z"], "x": [0.3, np.nan]}))
     assert [list(row.index[row == 1]) for _, row in rows.iterrows()] == [

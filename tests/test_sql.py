@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -25,6 +26,8 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
+from psorisk_ifco.data.columns import Column
+from psorisk_ifco.score.card import Condition
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
 DOUBLE = "DOUBLE PRECISION"
@@ -87,6 +90,9 @@ class Engine:
         np.testing.assert_allclose(scored["risk"], card.risk(frame), rtol=1e-14)
         for name in reasons:
             assert scored[name].fillna("").tolist() == reasons[name].fillna("").tolist()
+        marks = card.assumed(frame)
+        names = [", ".join(marks.columns[row]) or "none" for row in marks.to_numpy(bool)]
+        assert scored.columns[-1] == "assumed" and scored["assumed"].fillna("none").tolist() == names
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgres"])
@@ -104,6 +110,7 @@ def test_random_cards_on_every_boundary(engine):
     types = {"number": DOUBLE, "flag": "INTEGER", "category": "TEXT"}
     for seed in range(12):
         card = random_card(seed)
+        card = replace(card, slope=-card.slope) if seed % 2 else card  # its risk falls with its score
         engine.check(
             card,
             some_cases(card, 80).astype({c.name: "Int64" for c in card.columns if c.kind == "flag"}),
@@ -147,6 +154,7 @@ def test_any_column_type(engine, lines, kind, values):
 
 def test_per_unit_and_empty_cards(engine):
     engine.check(PER_UNIT, PER_UNIT_CASES, [DOUBLE] * 3)
+    engine.check(replace(PER_UNIT, slope=-0.25), PER_UNIT_CASES, [DOUBLE] * 3)
     engine.check(EMPTY, PER_UNIT_CASES, [DOUBLE] * 3)
 
 
@@ -169,16 +177,110 @@ def test_mistakes_give_no_score(engine):
     engine.load(pd.DataFrame({"y": [1]}), ["INTEGER"])
     with pytest.raises(errors):
         engine.score(card)
-    engine.load(pd.DataFrame({"x": ["3", "<5", "7 kg"]}), ["TEXT"])
+    engine.load(pd.DataFrame({"x": ["3", "<6", "7 kg"]}), ["TEXT"])
+    results = engine.score(card, reasons=1)[["points", "risk", "reason_1", "assumed"]]
+    assert results["points"][0] == 1 and results[1:].isna().all(axis=None)
+
+
+def telling_card(kind, **fields):
+    "A card on which each code of the column x has points of its own."
+    column = Column("x", kind, has_missing=True, **fields)
+    lines = tuple(Condition("x", code + 1, (code,)) for code in range(column.new_code))
+    return ScoreCard((column,), lines, -1.0, 0.1, unseen="zero")
+
+
+def labels(*levels, **fields):
+    return telling_card("category", levels=levels, **fields)
+
+
+def numbers(*cuts, **fields):
+    return telling_card("number", cuts=cuts, **fields)
+
+
+# A card, texts that it must read as Python does, and texts that must get no points.
+TEXTS = {
+    "case": (labels("Own", "for free"), "OWN|own\xa0|\tFor \xa0 free\r\n|new|café|Москва|東京", "ＯＷＮ"),
+    "genotypes": (labels("AA", "Aa", "aa", "B"), "AA|Aa|aa|aA|b| Aa\xa0", ""),
+    "accents": (
+        labels("Été", "Straße", "izmir"),
+        "ÉTÉ|été|ete|STRASSE|STRAßE|İzmir|IZMIR",
+        "E\u0301te\u0301",
+    ),
+    "scripts": (labels("Москва", "οδός", "é[*?]", "m²"), "МОСКВА|москва|ΟΔΌΣ|É[*?]|é*|m²|M2|Казань", "M²"),
+    "yes and no": (labels("no", "yes"), "Yes|Y|TRUE|1|1.0|n|False|0|2|maybe|unknown", "1,0"),
+    "compass": (labels("N", "S", "Y"), "n|y|no|yes|1", ""),
+    "blanks": (labels("None", "a"), "none|NA|n/a|?|\\N|NULL|-|MISSING||\xa0", ""),
+    "pooled": (labels("a", "b", has_other=True, pooled=True), "A|rare|None|NA|n/a|?|", ""),
+    "codes": (labels("3", "1000", "07", "7"), "3.0|+3|1e3|07|7|7.0|4|10-20|3+", "1 000|3,0"),
+    "backslashes": (labels("a\\b", "end\\", "\\' --"), "a\\b|A\\B|end\\|\\' --|ab", ""),
+    "plain": (numbers(5.0, 50.0), "7\xa0|\t50\n|1E2|\\N|N/A|true", "1,250|5k|0x10|1_0|7 7|1e|--7|22%|yes"),
+    "limits": (numbers(5.0, 50.0), "<5|< 0.1|<=4|≤4|>50|>=50|≥ 99", "<6|<=5|>49|=5|<>5|<<5|<|5<"),
+    "strict limits": (numbers(5.0, 50.0, strict=(True, True)), "<5|<=5|>50|>=51", ">=50|<5.1"),
+    "percents": (
+        numbers(0.07, 0.1356, unit="%", span=(0.03, 0.5), special=(-999.0,)),
+        "7%|6.99 %|13.56%|220%|0.22|0|-999|<5%|>20%",
+        "22|-6|>20|<10%|%|2%5|5%%",
+    ),
+    "kilograms": (numbers(70.0, unit="kg"), "70 kg|69KG|71|>80 kg", "154 lb|kg|70 mkg"),
+    "dollars": (numbers(70.0, unit="$"), "$70|$ 69|71$|$-80|72", "€70|$|$70$"),
+    "days": (numbers(1.5, unit="days"), "2 days|1|1.5", "36 hours|36:00:00"),
+    "decimal commas": (numbers(5.0, decimal=","), "4|6", "1.234"),
+    "flags": (telling_card("flag"), "Y\xa0|NO|2", "<1|maybe"),
+}
+
+
+@pytest.mark.parametrize("name", TEXTS)
+def test_text_is_read_as_in_python_or_not_at_all(engine, name):
+    card, read, unread = TEXTS[name]
+    engine.check(card, pd.DataFrame({"x": read.split("|")}), ["TEXT"])
+    if unread:
+        engine.load(pd.DataFrame({"x": unread.split("|")}), ["TEXT"])
+        assert engine.score(card)["points"].isna().all()
+
+
+def test_stored_numbers_in_columns_with_units(engine):
+    engine.check(TEXTS["decimal commas"][0], pd.DataFrame({"x": [1.234, 5.5]}), [DOUBLE])
+    engine.load(pd.DataFrame({"x": [0.22, 22]}), [DOUBLE])
+    assert engine.score(TEXTS["percents"][0])["points"].fillna(-1).tolist() == [3, -1]
+
+
+def test_intervals_are_days(engine):
     if engine.dialect == "sqlite":
-        assert engine.score(card, reasons=1)[["points", "risk", "reason_1"]].isna().sum().tolist() == [
-            2,
-            2,
-            2,
-        ]
-    else:
-        with pytest.raises(errors, match="<5"):
-            engine.score(card)
+        pytest.skip("SQLite has no intervals")
+    card, waits = TEXTS["days"][0], pd.DataFrame({"x": pd.to_timedelta(["36h", "35h", "3D", None])})
+    engine.check(card, waits, ["INTERVAL"])
+    engine.check(card, waits[:3], ["TEXT"])
+    engine.load(pd.DataFrame({"x": ["1 month"]}), ["INTERVAL"])
+    assert engine.score(card)["points"].isna().all()
+
+
+@pytest.mark.parametrize("name", ["genotypes", "accents", "plain"])
+def test_a_collation_changes_nothing(engine, name):
+    collation = {"sqlite": "NOCASE", "duckdb": "NOCASE.NOACCENT", "postgres": "loose"}[engine.dialect]
+    if engine.dialect == "postgres":
+        loose = "provider = icu, locale = 'und-u-ks-level1', deterministic = false"
+        engine.connection.execute(f"CREATE COLLATION IF NOT EXISTS loose ({loose})")
+    card, read, _ = TEXTS[name]
+    engine.check(card, pd.DataFrame({"x": read.split("|")}), [f"TEXT COLLATE {collation}"])
+
+
+def test_a_servers_settings_change_nothing(engine):
+    settings = {"duckdb": ("default_collation", "nocase"), "postgres": ("standard_conforming_strings", "off")}
+    if engine.dialect not in settings:
+        pytest.skip("SQLite has no such setting")
+    setting, value = settings[engine.dialect]
+    for card, read, _ in TEXTS["genotypes"], TEXTS["backslashes"]:
+        engine.load(frame := pd.DataFrame({"x": read.split("|")}), ["TEXT"])
+        engine.connection.execute(f"SET {setting} = '{value}'")
+        try:
+            assert engine.score(card)["points"].tolist() == card.points(frame).tolist()
+        finally:
+            engine.connection.execute(f"RESET {setting}")
+
+
+def test_labels_that_sql_cannot_tell_apart_are_refused():
+    with pytest.raises(ValueError, match="differ only in spacing"):
+        labels("a b", "a\xa0b").to_sql("cases")
 
 
 @pytest.mark.parametrize(
@@ -186,6 +288,10 @@ def test_mistakes_give_no_score(engine):
     [
         ({"dialect": "oracle"}, "dialect must be"),
         ({"keep": ["Risk"]}, "Cannot keep"),
+        ({"keep": ["assumed"]}, "Cannot keep"),
+        ({"keep": ["Dose"]}, "same column"),
+        ({"keep": ["é" * 32], "dialect": "postgres"}, "only 63 bytes"),
+        ({"table": "t" * 64, "dialect": "postgres"}, "only 63 bytes"),
         ({"reasons": -1}, "number of reasons"),
         ({"table": ""}, "table must be"),
     ],

@@ -5,258 +5,191 @@
 # %% auto #0
 __all__ = ['DIALECTS', 'card_sql']
 
-# %% ../../nbs/score/sql.ipynb #60ff7ad8
-from collections.abc import Mapping, Sequence
-from functools import cache, reduce
+# %% ../../nbs/score/sql.ipynb #71cbdf95
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-import sqlglot
+import numpy as np
 from sqlglot import exp
 
 from ..data.columns import Column
-from ..data.numerals import number_of
-from ..data.values import MISSING_MARKERS, text_of
 from .card import MAX_LOG_ODDS, ScoreCard, reachable_scores
 from .reasons import check_top, column_reasons
+from .sql_labels import label_steps, spaced
+from .sql_numbers import is_unread_number, number_steps
+from .sql_syntax import Sql, among, case, fill, joined, literal, sql_text
 
 DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres", "duckdb": "duckdb"}
 
-# %% ../../nbs/score/sql.ipynb #4d016e9b
-_Sql = Any  # a node of sqlglot's syntax tree
-
-
-@cache
-def _parsed(template: str, dialect: str) -> _Sql:
-    return sqlglot.parse_one(template, read=dialect)
-
-
-def _fill(template: str, dialect: str = "sqlite", **parts: _Sql) -> _Sql:
-    "A fixed piece of SQL, with `parts` in place of the names in it."
-    return _parsed(template, dialect).transform(
-        lambda node: parts[node.name].copy() if isinstance(node, exp.Column) else node
-    )
-
-
-def _value(value: str | float | None) -> _Sql:
-    if value is None or isinstance(value, str):
-        return exp.convert(value)
-    # Without an exponent DuckDB reads a decimal, and a long one can then miss the nearest double.
-    text = text_of(value)
-    return exp.Literal(this=f"{text}e0" if len(text) > 15 and "e" not in text else text, is_string=False)
-
-
-def _case(branches: Sequence[tuple[_Sql, _Sql]], otherwise: _Sql, on: _Sql = None) -> _Sql:
-    ifs = [exp.If(this=test, true=result) for test, result in branches]
-    return exp.Case(this=on, ifs=ifs, default=otherwise) if ifs else otherwise
-
-
-def _among(value: _Sql, options: Sequence[str | float]) -> _Sql:
-    return exp.In(this=value.copy(), expressions=[_value(option) for option in options])
-
-# %% ../../nbs/score/sql.ipynb #58936917
-_TEXT = "TRIM(CAST(x AS TEXT))"
-_NUMBER_OR_NULL = {
-    "sqlite": "CASE WHEN CAST(x AS NUMERIC) = x THEN CAST(x AS REAL) END",
-    "duckdb": "TRY_CAST(x AS DOUBLE)",
-    "postgres": "CASE WHEN x ~ '^[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]{1,2})?$' "
-    "THEN CAST(x AS DOUBLE PRECISION) END",
-}
-
-
-def _spellings(column: Column) -> dict[float | None, list[str]]:
-    "The words that stand for a blank, for 1 and for 0."
-    flag = column.kind == "flag"
-    return {
-        None: sorted(MISSING_MARKERS),
-        1: ["true", *["yes", "y"] * flag],
-        0: ["false", *["no", "n"] * flag],
-    }
-
-
-def _read(column: Column, cell: _Sql, dialect: str) -> _Sql:
-    "A cell as trimmed text for a category, and as a double otherwise."
-    text = _fill(_TEXT, x=cell)
-    if column.kind == "category":
-        if dialect == "sqlite":
-            return text
-        # Python spells booleans with a capital, and a float's NaN is a blank.
-        kind = _fill(f"LOWER(CAST({'PG_' * (dialect == 'postgres')}TYPEOF(x) AS TEXT))", dialect, x=cell)
-        spelled = "CASE WHEN kind = 'boolean' THEN REPLACE(REPLACE(x, 'true', 'True'), 'false', 'False') "
-        blank = "WHEN kind IN ('real', 'float', 'double', 'double precision') AND LOWER(x) = 'nan' THEN NULL"
-        return _fill(f"{spelled}{blank} ELSE x END", kind=kind, x=text)
-    words = [(_among(exp.Lower(this=text), said), _value(n)) for n, said in _spellings(column).items()]
-    if dialect == "sqlite":
-        return _case(
-            [(_fill("TYPEOF(x) IN ('integer', 'real')", x=cell), cell.copy()), *words],
-            exp.cast(text, "DOUBLE"),
-        )
-    return _case(words, exp.cast(text, "DOUBLE"))
-
-
-def _unreadable(column: Column, cell: _Sql) -> _Sql:
-    "In SQLite, whether a cell is text that is no number."
-    text, words = _fill(_TEXT, x=cell), [word for said in _spellings(column).values() for word in said]
-    known = _among(exp.Lower(this=text.copy()), words)
-    return _fill(
-        "TYPEOF(x) IN ('text', 'blob') AND CAST(t AS NUMERIC) <> t AND NOT known", x=cell, t=text, known=known
-    )
-
-# %% ../../nbs/score/sql.ipynb #106cb0a0
-def _number_branches(column: Column, value: _Sql) -> list[tuple[_Sql, int]]:
+# %% ../../nbs/score/sql.ipynb #59c86b79
+def _number_branches(column: Column, value: Sql) -> list[tuple[Sql, int]]:
     if column.kind == "flag":
         return [(value.eq(0), 0), (value.eq(1), 1)]
-    branches = [(value.eq(_value(x)), code) for code, x in enumerate(column.special, len(column.cuts) + 1)]
+    branches = [(value.eq(literal(x)), code) for code, x in enumerate(column.special, len(column.cuts) + 1)]
     for index in reversed(range(len(column.cuts))):
-        above = exp.GT if column.strict and column.strict[index] else exp.GTE
-        branches.append((above(this=value.copy(), expression=_value(column.cuts[index])), index + 1))
+        above = "x > cut" if column.strict and column.strict[index] else "x >= cut"
+        branches.append((fill(above, x=value, cut=column.cuts[index]), index + 1))
     return branches
 
 
-def _category_branches(
-    column: Column, value: _Sql, results: Sequence[Any], dialect: str
-) -> list[tuple[_Sql, int]]:
+def _category_branches(column: Column, value: Sql, results: Sequence[Any]) -> list[tuple[Sql, int]]:
     groups: dict[Any, list[str]] = {}
     for level, result in zip(column.levels, results, strict=False):
         groups.setdefault(result, []).append(level)
-    branches = [(_among(value, levels), column.level_codes[levels[0]]) for levels in groups.values()]
-    # "3.0" is the category 3, and "true" the category 1.
-    truth = [
-        (_among(exp.Lower(this=value.copy()), [word]), _value(n)) for n, word in enumerate(["false", "true"])
-    ]
-    number = _case(truth, _fill(_NUMBER_OR_NULL[dialect], dialect, x=value))
-    for levels in groups.values():
-        if numbers := [
-            x
-            for level in levels
-            if (x := number_of(level)) is not None and abs(x) < 1e300 and text_of(x) == level
-        ]:
-            branches.append((_among(number, numbers), column.level_codes[levels[0]]))
-    return branches
+    return [(among(value, map(spaced, levels)), column.level_codes[levels[0]]) for levels in groups.values()]
 
 
-def _by_code(column: Column, value: _Sql, results: Sequence[Any], dialect: str) -> _Sql:
+def _by_code(column: Column, value: Sql, results: Sequence[Any]) -> Sql:
     "`results[code]`, for the code of a value that has been read."
     if column.kind == "category":
-        blank, branches = (
-            _fill("COALESCE(x, '') = ''", x=value),
-            _category_branches(column, value, results, dialect),
-        )
+        blank, branches = value.eq(""), _category_branches(column, value, results)
         rest = len(column.levels) if column.has_other else column.new_code
     else:
-        blank, branches = _fill("x IS NULL", x=value), _number_branches(column, value)
+        blank, branches = fill("x IS NULL", x=value), _number_branches(column, value)
         rest = column.new_code if column.kind == "flag" else 0
     while branches and results[branches[-1][1]] == results[rest]:
         branches.pop()
     if results[column.missing_code] != results[rest]:
         branches.insert(0, (blank, column.missing_code))
-    return _case([(test, _value(results[code])) for test, code in branches], _value(results[rest]))
+    return case([(test, results[code]) for test, code in branches], results[rest])
 
 
-def _column_points(card: ScoreCard, column: Column, value: _Sql, dialect: str) -> _Sql:
+def _column_points(card: ScoreCard, column: Column, value: Sql) -> Sql:
     if line := card.unit_lines.get(column.name):
-        blanks = [(test, _value(line.blank)) for test, _ in _number_branches(column, value)]
-        number = _case(blanks, _fill("COALESCE(x, blank)", x=value, blank=_value(line.blank)))
-        return exp.Mul(this=_value(line.points), expression=exp.cast(number, "DOUBLE"))
-    return _by_code(column, value, card.code_points[column.name].tolist(), dialect)
+        blanks = [(test, line.blank) for test, _ in _number_branches(column, value)]
+        number = case(blanks, fill("COALESCE(x, blank)", x=value, blank=line.blank))
+        return fill("points * x", points=line.points, x=exp.cast(number, "DOUBLE"))
+    return _by_code(column, value, card.code_points[column.name].tolist())
 
-# %% ../../nbs/score/sql.ipynb #68e23c34
-def _risk(card: ScoreCard, points: _Sql) -> _Sql:
+
+def _assumed(values: Iterable[tuple[Column, Sql]]) -> Sql:
+    "The names of the columns whose value was assumed, or NULL."
+    names = []
+    for column, value in values:
+        marks = column.is_assumed(np.arange(column.new_code + 1)).tolist()
+        names.append(_by_code(column, value, [f", {column.name}" * mark for mark in marks]))
+    return fill("NULLIF(SUBSTR(x, 3), '')", x=joined(names or [literal("")], exp.DPipe))
+
+# %% ../../nbs/score/sql.ipynb #36a50a8b
+def _risk(card: ScoreCard, points: Sql) -> Sql:
     if not card.per_unit:
         scores = reachable_scores(card)
-        risks = [(_value(s), _value(r)) for s, r in zip(scores, card.risk_at(scores).tolist(), strict=True)]
-        return exp.cast(_case(risks, exp.null(), on=points), "DOUBLE")
-    odds = _fill("(a + b * x)", a=_value(card.intercept), b=_value(card.slope), x=points)
+        risks = list(zip(scores, card.risk_at(scores).tolist(), strict=True))
+        return exp.cast(case(risks, on=points), "DOUBLE")
+    odds = fill("(a + b * x)", a=card.intercept, b=card.slope, x=points)
     clipped = "CASE WHEN x > high THEN high WHEN x < low THEN low ELSE x END"
-    odds = _fill(clipped, x=odds, high=_value(MAX_LOG_ODDS), low=_value(-MAX_LOG_ODDS))
-    return _fill("1.0 / (1 + EXP(-x))", "postgres", x=odds)
-
-
-def _reason_parts(card: ScoreCard, column: Column, value: _Sql, dialect: str) -> tuple[_Sql, _Sql]:
-    "A column's gain, and the words for it."
-    floor, texts = column_reasons(card, column)
-    gain = _column_points(card, column, value, dialect)
-    if floor:
-        gain = (exp.Sub if floor > 0 else exp.Add)(this=gain, expression=_value(abs(floor)))
-    return gain, _value(texts[0]) if column.name in card.unit_lines else _by_code(
-        column, value, texts, dialect
+    return fill(
+        "1.0 / (1 + EXP(-x))", "postgres", x=fill(clipped, x=odds, high=MAX_LOG_ODDS, low=-MAX_LOG_ODDS)
     )
 
 
-def _place(index: int, count: int) -> _Sql:
+def _reason_parts(card: ScoreCard, column: Column, value: Sql) -> tuple[Sql, Sql]:
+    "A column's gain towards a higher risk, and the words for it."
+    floor, texts = column_reasons(card.rising, column)
+    gain = _column_points(card.rising, column, value)
+    if floor:
+        gain = fill("x - floor" if floor > 0 else "x + floor", x=gain, floor=abs(floor))
+    return gain, literal(texts[0]) if column.name in card.unit_lines else _by_code(column, value, texts)
+
+
+def _place(index: int, count: int) -> Sql:
     "The place of column `index` among a row's reasons, from 1; NULL if it raised nothing."
-    gain = exp.column(f"gain_{index}")
+    gains = [exp.column(f"gain_{each}") for each in range(count)]
     ahead = [
-        _case(
-            [
-                (
-                    (exp.GTE if other < index else exp.GT)(
-                        this=exp.column(f"gain_{other}"), expression=gain.copy()
-                    ),
-                    _value(1),
-                )
-            ],
-            _value(0),
-        )
+        case([(fill("x >= gain" if other < index else "x > gain", x=gains[other], gain=gains[index]), 1)], 0)
         for other in range(count)
         if other != index
     ]
-    return _fill("CASE WHEN gain > 0 THEN place END", gain=gain, place=_total([_value(1), *ahead]))
+    return fill("CASE WHEN gain > 0 THEN x END", gain=gains[index], x=joined([literal(1), *ahead], exp.Add))
 
 
-def _total(terms: Sequence[_Sql]) -> _Sql:
-    return reduce(lambda left, right: exp.Add(this=left, expression=right), terms) if terms else _value(0)
-
-
-def _reasons(count: int, top: int) -> dict[str, _Sql]:
+def _reasons(count: int, top: int) -> dict[str, Sql]:
     selected = {}
     for place in range(1, top + 1):
         here = [exp.column(f"place_{index}").eq(place) for index in range(count)]
-        for name, source, otherwise in (("reason", "words", exp.null()), ("points", "gain", _value(0))):
-            branches = [(test.copy(), exp.column(f"{source}_{index}")) for index, test in enumerate(here)]
-            selected[f"{name}_{place}"] = _case(branches, otherwise)
+        for name, source, otherwise in (("reason", "words", None), ("points", "gain", 0)):
+            branches = [(test, exp.column(f"{source}_{index}")) for index, test in enumerate(here)]
+            selected[f"{name}_{place}"] = case(branches, otherwise)
     return selected
 
-# %% ../../nbs/score/sql.ipynb #17992b83
-def _name(text: str) -> _Sql:
+# %% ../../nbs/score/sql.ipynb #cef098c4
+_LONGEST_POSTGRES_NAME = 63  # bytes
+
+
+def _name(text: str) -> Sql:
     return exp.to_identifier(text, quoted=True)
 
 
-def _select(selected: Mapping[str, _Sql], source: _Sql, carried: Sequence[str] = ()) -> _Sql:
-    return exp.select(*map(exp.column, carried), *(node.as_(name) for name, node in selected.items())).from_(
-        source
-    )
-
-
-def _inner(stage: _Sql, name: str, dialect: str) -> _Sql:
-    "A stage as a subquery. `OFFSET 0` stops the engine from working out its columns again at each use."
-    return (stage if dialect == "duckdb" else stage.offset(0, copy=False)).subquery(name, copy=False)
-
-
-def _reading_stage(card: ScoreCard, table: str | Sequence[str], keep: Sequence[str], dialect: str) -> _Sql:
+def _table_parts(table: str | Sequence[str]) -> list[str]:
     parts = table.split(".") if isinstance(table, str) else list(table)
     if not (0 < len(parts) <= 3 and all(parts)):
         raise ValueError(f"table must be a name such as 'applicants' or 'bank.applicants'; got {table!r}.")
-    source = exp.Table(**dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False)))
+    return parts
+
+
+def _check_names(table: Sequence[str], columns: Sequence[str], dialect: str) -> None:
+    if dialect == "postgres":
+        if long := [name for name in (*table, *columns) if len(name.encode()) > _LONGEST_POSTGRES_NAME]:
+            raise ValueError(
+                f"PostgreSQL keeps only {_LONGEST_POSTGRES_NAME} bytes of a name, and {long[0]!r} has "
+                f"{len(long[0].encode())}. Give it a shorter name."
+            )
+        return
+    seen: dict[bytes, str] = {}
+    for name in columns:
+        if (twin := seen.setdefault(name.encode().lower(), name)) != name:
+            raise ValueError(f"In {dialect}, {twin!r} and {name!r} are the same column. Rename one.")
+
+# %% ../../nbs/score/sql.ipynb #e45681e1
+_PURPOSES = {
+    "card_texts": "Each cell as text, without its collation and stray spaces",
+    "card_parts": "The number in each text, or its label in lower case",
+    "card_values": "The value that the card scores",
+    "card_columns": "The card's lines. base is NULL if a cell could not be read",
+    "card_points": "The score",
+}
+
+
+def _stage(selected: Mapping[str, Sql], source: Sql, name: str, dialect: str) -> Sql:
+    "A subquery. `OFFSET 0` stops the engine from working out its columns again at each use."
+    carried = [exp.Star()] if isinstance(source, exp.Subquery) else []
+    stage = exp.select(*carried, *(node.as_(alias) for alias, node in selected.items()), copy=False)
+    stage.from_(source, copy=False).add_comments([_PURPOSES[name]])
+    return (stage if dialect == "duckdb" else stage.offset(0, copy=False)).subquery(name, copy=False)
+
+
+def _reading_stages(card: ScoreCard, keep: Sequence[str], dialect: str) -> dict[str, dict[str, Sql]]:
     # Without the table before it, SQLite would take a misspelt column for a string.
     cells = {name: exp.column(_name(name), "source") for name in (*keep, *card.features)}
-    selected = {f"keep_{index}": cells[name] for index, name in enumerate(keep)}
-    selected |= {
-        f"value_{i}": _read(column, cells[column.name], dialect) for i, column in enumerate(card.columns)
-    }
-    doubts = [_unreadable(column, cells[column.name]) for column in card.columns if column.kind != "category"]
-    selected["base"] = _case([(doubt, exp.null()) for doubt in doubts if dialect == "sqlite"], _value(0))
-    return _select(selected, source.as_("source"))
+    stages: list[dict[str, Sql]] = [{f"keep_{i}": cells[name] for i, name in enumerate(keep)}, {}, {}]
+    for index, column in enumerate(card.columns):
+        if column.kind == "category":
+            steps = label_steps(column, cells[column.name], index, dialect)
+        else:
+            steps = number_steps(column, cells[column.name], index, column.name in card.unit_lines, dialect)
+        for stage, step in zip(stages, steps, strict=True):
+            stage |= step
+    stages[0] = stages[0] or {"nothing": literal(0)}
+    return dict(zip(("card_texts", "card_parts", "card_values"), stages, strict=True))
 
 
-def _points_stage(card: ScoreCard, with_reasons: bool, dialect: str) -> dict[str, _Sql]:
+def _points_stages(card: ScoreCard, with_reasons: bool) -> dict[str, dict[str, Sql]]:
     values = [(column, exp.column(f"value_{index}")) for index, column in enumerate(card.columns)]
-    selected = {
-        "points": _total([exp.column("base"), *(_column_points(card, *pair, dialect) for pair in values)])
+    unread = [
+        fill("x IS NULL", x=value) if column.kind == "category" else is_unread_number(index)
+        for index, (column, value) in enumerate(values)
+    ]
+    base, count = exp.column("base"), len(values)
+    points = {
+        "base": case([(test, None) for test in unread], 0),
+        "total": joined([_column_points(card, *pair) for pair in values] or [literal(0)], exp.Add),
+        "assumed_names": _assumed(values),
     }
     for index, pair in enumerate(values if with_reasons else []):
-        gain, selected[f"words_{index}"] = _reason_parts(card, *pair, dialect)
-        selected[f"gain_{index}"] = _total([exp.column("base"), gain])
-    return selected
+        points[f"gain_{index}"], points[f"words_{index}"] = _reason_parts(card, *pair)
+    ranks = {"points": fill("base + total")}
+    ranks |= {f"place_{i}": fill("b + x", b=base, x=_place(i, count)) for i in range(count * with_reasons)}
+    return {"card_columns": points, "card_points": ranks}
 
 
 def card_sql(
@@ -265,25 +198,24 @@ def card_sql(
     "The SELECT that `ScoreCard.to_sql` describes."
     if dialect.lower() not in DIALECTS:
         raise ValueError(f"dialect must be 'sqlite', 'postgres' or 'duckdb'; got {dialect!r}.")
-    dialect, keep, count = (
+    dialect, keep, parts = (
         DIALECTS[dialect.lower()],
         [keep] if isinstance(keep, str) else keep,
-        len(card.columns),
+        _table_parts(table),
     )
-    kept, points = [f"keep_{index}" for index in range(len(keep))], _points_stage(card, bool(top), dialect)
-    stage = _select(points, _inner(_reading_stage(card, table, keep, dialect), "card_values", dialect), kept)
-    results = {"points": exp.column("points"), "risk": _risk(card, exp.column("points"))}
+    _check_names(parts, [*keep, *card.features], dialect)
     if top:
         check_top(top)
-        places = {f"place_{index}": _place(index, count) for index in range(count)}
-        stage = _select(places, _inner(stage, "card_gains", dialect), [*kept, *points])
-        results |= _reasons(count, top)
+    results = {"points": exp.column("points"), "risk": _risk(card, exp.column("points"))}
+    results |= _reasons(len(card.columns), top) | {
+        "assumed": fill("CASE WHEN base = 0 THEN assumed_names END")
+    }
     if clashes := [name for name in keep if name.lower() in results]:
         raise ValueError(f"Cannot keep the column {clashes[0]!r}: the query makes one of that name.")
-    ids = [exp.column(alias).as_(_name(name)) for alias, name in zip(kept, keep, strict=True)]
+    names = dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False))
+    source: Sql = exp.Table(**names).as_("source")
+    for name, selected in (_reading_stages(card, keep, dialect) | _points_stages(card, bool(top))).items():
+        source = _stage(selected, source, name, dialect)
+    ids = [exp.column(f"keep_{index}").as_(_name(name)) for index, name in enumerate(keep)]
     named = [node if node.name == name else node.as_(name) for name, node in results.items()]
-    query = exp.select(*ids, *named).from_(_inner(stage, "card_points", dialect))
-    text = query.sql(dialect, pretty=True, max_text_width=160)
-    if "\0" in text:
-        raise ValueError("A name or category holds the NUL character, which SQL cannot.")
-    return text
+    return sql_text(exp.select(*ids, *named).from_(source, copy=False), dialect)
