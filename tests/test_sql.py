@@ -171,6 +171,17 @@ def test_text_stays_text(engine, table):
     engine.check(AWKWARD_CARD, pd.DataFrame({AWKWARD_CARD.features[0]: [AWKWARD, "plain"]}), ["TEXT"], table)
 
 
+def test_names_keep_their_spaces_and_backslashes(engine):
+    names = ["net\xa0pay", "a\\", "two\nlines", "年\u3000齢", "é" * 31]
+    card = ScoreCard(
+        tuple(Column(name, "category", levels=(name, "other")) for name in names),
+        tuple(Condition(name, 1, (0,)) for name in names),
+        -1.0,
+        1.0,
+    )
+    engine.check(card, pd.DataFrame({name: [name, "other", None] for name in names}), ["TEXT"] * len(names))
+
+
 def test_mistakes_give_no_score(engine):
     card = ScoreCard.from_lines({"x < 5": 1}, curve=(0, 1))
     errors = sqlite3.Error, duckdb.Error, psycopg.Error

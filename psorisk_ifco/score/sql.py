@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['DIALECTS', 'card_sql']
 
-# %% ../../nbs/score/sql.ipynb #71cbdf95
-from collections.abc import Iterable, Mapping, Sequence
+# %% ../../nbs/score/sql.ipynb #fb3cae16
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from .sql_syntax import Sql, among, case, fill, joined, literal, sql_text
 
 DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres", "duckdb": "duckdb"}
 
-# %% ../../nbs/score/sql.ipynb #59c86b79
+# %% ../../nbs/score/sql.ipynb #0878b3b8
 def _number_branches(column: Column, value: Sql) -> list[tuple[Sql, int]]:
     if column.kind == "flag":
         return [(value.eq(0), 0), (value.eq(1), 1)]
@@ -62,13 +63,9 @@ def _column_points(card: ScoreCard, column: Column, value: Sql) -> Sql:
     return _by_code(column, value, card.code_points[column.name].tolist())
 
 
-def _assumed(values: Iterable[tuple[Column, Sql]]) -> Sql:
-    "The names of the columns whose value was assumed, or NULL."
-    names = []
-    for column, value in values:
-        marks = column.is_assumed(np.arange(column.new_code + 1)).tolist()
-        names.append(_by_code(column, value, [f", {column.name}" * mark for mark in marks]))
-    return fill("NULLIF(SUBSTR(x, 3), '')", x=joined(names or [literal("")], exp.DPipe))
+def _name_if_assumed(column: Column, value: Sql) -> Sql:
+    marks = column.is_assumed(np.arange(column.new_code + 1)).tolist()
+    return _by_code(column, value, [f", {column.name}" * mark for mark in marks])
 
 # %% ../../nbs/score/sql.ipynb #36a50a8b
 def _risk(card: ScoreCard, points: Sql) -> Sql:
@@ -140,12 +137,12 @@ def _check_names(table: Sequence[str], columns: Sequence[str], dialect: str) -> 
         if (twin := seen.setdefault(name.encode().lower(), name)) != name:
             raise ValueError(f"In {dialect}, {twin!r} and {name!r} are the same column. Rename one.")
 
-# %% ../../nbs/score/sql.ipynb #e45681e1
+# %% ../../nbs/score/sql.ipynb #bfe1a87c
 _PURPOSES = {
     "card_texts": "Each cell as text, without its collation and stray spaces",
     "card_parts": "The number in each text, or its label in lower case",
     "card_values": "The value that the card scores",
-    "card_columns": "The card's lines. base is NULL if a cell could not be read",
+    "card_columns": "The points of each column. base is NULL if a cell could not be read",
     "card_points": "The score",
 }
 
@@ -158,15 +155,21 @@ def _stage(selected: Mapping[str, Sql], source: Sql, name: str, dialect: str) ->
     return (stage if dialect == "duckdb" else stage.offset(0, copy=False)).subquery(name, copy=False)
 
 
+def _tags(card: ScoreCard) -> dict[str, Column]:
+    "A short, plain ending for each column's names in the query, as in value_0_age."
+    words = (re.findall("[a-z0-9]+", column.name[:30].lower()) for column in card.columns)
+    return {"_".join([str(index), *some]): card.columns[index] for index, some in enumerate(words)}
+
+
 def _reading_stages(card: ScoreCard, keep: Sequence[str], dialect: str) -> dict[str, dict[str, Sql]]:
     # Without the table before it, SQLite would take a misspelt column for a string.
     cells = {name: exp.column(_name(name), "source") for name in (*keep, *card.features)}
     stages: list[dict[str, Sql]] = [{f"keep_{i}": cells[name] for i, name in enumerate(keep)}, {}, {}]
-    for index, column in enumerate(card.columns):
+    for tag, column in _tags(card).items():
         if column.kind == "category":
-            steps = label_steps(column, cells[column.name], index, dialect)
+            steps = label_steps(column, cells[column.name], tag, dialect)
         else:
-            steps = number_steps(column, cells[column.name], index, column.name in card.unit_lines, dialect)
+            steps = number_steps(column, cells[column.name], tag, column.name in card.unit_lines, dialect)
         for stage, step in zip(stages, steps, strict=True):
             stage |= step
     stages[0] = stages[0] or {"nothing": literal(0)}
@@ -174,22 +177,23 @@ def _reading_stages(card: ScoreCard, keep: Sequence[str], dialect: str) -> dict[
 
 
 def _points_stages(card: ScoreCard, with_reasons: bool) -> dict[str, dict[str, Sql]]:
-    values = [(column, exp.column(f"value_{index}")) for index, column in enumerate(card.columns)]
+    values = {tag: (column, exp.column(f"value_{tag}")) for tag, column in _tags(card).items()}
+    points = {f"points_{tag}": _column_points(card, *pair) for tag, pair in values.items()}
+    marks = {f"assumed_{tag}": _name_if_assumed(*pair) for tag, pair in values.items()}
     unread = [
-        fill("x IS NULL", x=value) if column.kind == "category" else is_unread_number(index)
-        for index, (column, value) in enumerate(values)
+        fill("x IS NULL", x=value) if column.kind == "category" else is_unread_number(tag)
+        for tag, (column, value) in values.items()
     ]
-    base, count = exp.column("base"), len(values)
-    points = {
-        "base": case([(test, None) for test in unread], 0),
-        "total": joined([_column_points(card, *pair) for pair in values] or [literal(0)], exp.Add),
-        "assumed_names": _assumed(values),
+    parts = points | marks | {"base": case([(test, None) for test in unread], 0)}
+    names = joined([*map(exp.column, marks)] or [literal("")], exp.DPipe)
+    totals = {
+        "points": joined([*map(exp.column, ["base", *points])], exp.Add),
+        "assumed": fill("CASE WHEN base = 0 THEN NULLIF(SUBSTR(x, 3), '') END", x=names),
     }
-    for index, pair in enumerate(values if with_reasons else []):
-        points[f"gain_{index}"], points[f"words_{index}"] = _reason_parts(card, *pair)
-    ranks = {"points": fill("base + total")}
-    ranks |= {f"place_{i}": fill("b + x", b=base, x=_place(i, count)) for i in range(count * with_reasons)}
-    return {"card_columns": points, "card_points": ranks}
+    for index, pair in enumerate(values.values() if with_reasons else ()):
+        parts[f"gain_{index}"], parts[f"words_{index}"] = _reason_parts(card, *pair)
+        totals[f"place_{index}"] = fill("base + x", x=_place(index, len(values)))
+    return {"card_columns": parts, "card_points": totals}
 
 
 def card_sql(
@@ -207,9 +211,7 @@ def card_sql(
     if top:
         check_top(top)
     results = {"points": exp.column("points"), "risk": _risk(card, exp.column("points"))}
-    results |= _reasons(len(card.columns), top) | {
-        "assumed": fill("CASE WHEN base = 0 THEN assumed_names END")
-    }
+    results |= _reasons(len(card.columns), top) | {"assumed": exp.column("assumed")}
     if clashes := [name for name in keep if name.lower() in results]:
         raise ValueError(f"Cannot keep the column {clashes[0]!r}: the query makes one of that name.")
     names = dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False))

@@ -99,7 +99,7 @@ def _is_spelled(key: Sql, spellings: list[str], dialect: str) -> Sql:
         tests.append(among(key, rest))
     return joined(tests, exp.Or)
 
-# %% ../../nbs/score/sql_labels.ipynb #eb8fdebc
+# %% ../../nbs/score/sql_labels.ipynb #5c291d39
 def _known_words(column: Column) -> dict[str, list[str]]:
     "For each label, and for the blank, the lower-case texts that spell it."
     known: dict[str, list[str]] = {}
@@ -140,10 +140,10 @@ def _label_text(column: Column, cell: Sql, dialect: str) -> Sql:
     return _spaced(text, dialect)
 
 
-def label_steps(column: Column, source: Sql, index: int, dialect: str) -> list[dict[str, Sql]]:
-    "Three steps, each using the names of those before, to `value_<index>`: empty if blank, NULL if unread."
+def label_steps(column: Column, source: Sql, tag: str, dialect: str) -> list[dict[str, Sql]]:
+    "Three steps, each using the names of those before, to `value_<tag>`: empty if blank, NULL if unread."
     check_labels(column)
-    text, key, words = exp.column(f"text_{index}"), exp.column(f"key_{index}"), _known_words(column)
+    text, key, words = exp.column(f"text_{tag}"), exp.column(f"key_{tag}"), _known_words(column)
     branches: Branches = [(among(text, map(spaced, column.levels)), text)] if column.levels else []
     branches += [(_is_spelled(key, keys, dialect), spaced(label)) for label, keys in words.items()]
     branches.append((holds(text, f"^{_ORDINARY}", dialect), None))
@@ -152,5 +152,5 @@ def label_steps(column: Column, source: Sql, index: int, dialect: str) -> list[d
     return [
         {text.name: _label_text(column, source, dialect)},
         {key.name: _key(text, (key for keys in words.values() for key in keys), dialect)},
-        {f"value_{index}": case(branches, text)},
+        {f"value_{tag}": case(branches, text)},
     ]

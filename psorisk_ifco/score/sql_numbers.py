@@ -90,7 +90,7 @@ def _number(column: Column, cell: Sql, text: Sql, amount: Sql, dialect: str) -> 
         branches.append((among(text, _INFINITIES), exp.cast(text, "DOUBLE")))
     return case(branches)
 
-# %% ../../nbs/score/sql_numbers.ipynb #fab9eb3a
+# %% ../../nbs/score/sql_numbers.ipynb #4a93cc87
 _FAR = 1e308
 
 
@@ -114,11 +114,11 @@ def _lacks_percent_sign(column: Column, text: Sql, number: Sql) -> Sql:
 
 
 def number_steps(
-    column: Column, source: Sql, index: int, is_per_unit: bool, dialect: str
+    column: Column, source: Sql, tag: str, is_per_unit: bool, dialect: str
 ) -> list[dict[str, Sql]]:
-    "Three steps, each using the names of those before, to `value_<index>`, which is NULL if blank or unread."
+    "Three steps, each using the names of those before, to `value_<tag>`, which is NULL if blank or unread."
     cell, text, sign, number, value = (
-        exp.column(f"{name}_{index}") for name in ("cell", "text", "sign", "number", "value")
+        exp.column(f"{name}_{tag}") for name in ("cell", "text", "sign", "number", "value")
     )
     trimmed = "LOWER(TRIM(REPLACE(x, CHAR(160), ' '), ' ' || CHAR(9) || CHAR(10) || CHAR(13)))"
     takes_limits = column.kind == "number" and not is_per_unit
@@ -137,7 +137,7 @@ def number_steps(
     ]
 
 
-def is_unread_number(index: int) -> Sql:
+def is_unread_number(tag: str) -> Sql:
     "After those steps, whether a cell that is not blank gave no value."
-    is_blank = among(exp.column(f"text_{index}"), sorted(MISSING_MARKERS))
-    return fill("x IS NULL", x=exp.column(f"value_{index}")).and_(is_blank.not_())
+    is_blank = among(exp.column(f"text_{tag}"), sorted(MISSING_MARKERS))
+    return fill("x IS NULL", x=exp.column(f"value_{tag}")).and_(is_blank.not_())
