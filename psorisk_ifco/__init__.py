@@ -21,7 +21,7 @@ _HOMES = {
     # assessment
     "validate": "assess.validation",
     "cross_validate": "assess.resampling",
-    "drift": "assess.drift",
+    **dict.fromkeys(["drift", "drift_bands"], "assess.drift"),
     **dict.fromkeys(["size_path", "plot_size_path", "alternatives", "plot_history"], "assess.choosing"),
     **dict.fromkeys(["partial_dependence", "plot_partial_dependence"], "assess.dependence"),
     **dict.fromkeys(["belief_trace", "plot_belief_trace"], "assess.cases"),

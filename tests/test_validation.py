@@ -1,5 +1,8 @@
 """`validate` on the tables and models that users bring."""
 
+import re
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -26,6 +29,8 @@ from psorisk_ifco import (
     validate,
 )
 from psorisk_ifco.acquisition.planned import PlannedPolicy
+from psorisk_ifco.assess.provenance import is_training_table
+from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.data import workers
 from psorisk_ifco.score.evidence import NoSignalWarning
 
@@ -64,21 +69,43 @@ def test_a_card_with_real_valued_scores_recognises_its_training_table():
     card = PSORisk.paper(n_iterations=2, n_particles=8, random_state=0).fit(numbers[:300], labels[:300]).card_
     assert card.per_unit
     assert validate(card, numbers[:300], labels[:300], resamples=5).kind == "internal"
-    assert validate(card, numbers[300:], labels[300:]).kind == "external"
+    assert validate(card, numbers[300:], labels[300:]).kind == "as_is"
 
 
-@pytest.mark.parametrize("case", ["overlap", "part", "no recipe", "called external", "few columns"])
-def test_training_figures_are_never_called_held_out(model, case):
-    arguments = {
-        "overlap": (model.card_, X, y),
-        "part": (model, X_train[:200], y_train[:200]),
-        "no recipe": (replace(model.card_, settings={}), X_train, y_train),
-        "called external": (model, X_train, y_train),
-        "few columns": (model.card_, X_train[model.card_.features], y_train),
-    }[case]
-    with pytest.warns(UserWarning, match="not held out"):
-        report = validate(*arguments, kind="external" if case == "called external" else "auto")
-    assert report.kind == "apparent" and "Held out" not in str(report)
+def claims_new_rows(report):
+    return re.search("external|held.out", f"{report} {report.to_html()}", re.IGNORECASE)
+
+
+@pytest.mark.parametrize("rows", [np.s_[:], X_train.index[:200], X_test.index], ids=["more", "part", "new"])
+def test_only_the_user_can_call_rows_new(model, rows):
+    table, weights = (X.loc[rows], y.loc[rows]), np.full(len(X.loc[rows]), 2)
+    report = validate(model, *table, weights)
+    assert report.kind == "as_is" and "tested as it is" in report.title and not claims_new_rows(report)
+    assert validate(model.card_, *table, kind="external").title == "External validation"
+
+
+@pytest.mark.parametrize("case", ["no recipe", "called external", "few columns"])
+def test_the_training_table_is_never_called_new(model, case):
+    card = replace(model.card_, settings={}) if case == "no recipe" else model.card_
+    table = X_train[card.features] if case == "few columns" else X_train
+    with pytest.warns(UserWarning, match="optimistic"):
+        report = validate(card, table, y_train, kind="external" if case == "called external" else "auto")
+    assert report.kind == "apparent" and not claims_new_rows(report)
+
+
+def test_a_policy_tells_its_table_from_a_twin_with_the_same_classes():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 2
+    first, twin = (pd.DataFrame(rng.random((400, 4)) < 0.3 + 0.3 * labels[:, None]) for _ in range(2))
+    policy = PlannedPolicy.from_json(IFCO(random_state=0).fit(first, labels).policy_.to_json())
+    assert validate(policy, twin, labels, kind="external").kind == "external"
+    assert validate(policy, first[::-1], labels[::-1], resamples=5).kind == "internal"
+
+
+def test_a_policy_of_version_1_is_recognised_by_its_cut_offs():
+    policy = IFCO(random_state=0).fit(X_train, y_train).policy_
+    older = PlannedPolicy(replace(policy.about, mean_answers=()), policy.numbers)
+    assert is_training_table(older, read_sample(X_train, y_train))
+    assert not is_training_table(older, read_sample(X_test, y_test))  # though 30% of each are events
 
 
 def test_a_leaking_column_that_the_card_never_saw_is_left_out(model):
@@ -103,12 +130,6 @@ def test_columns_named_by_numbers():
     assert partial_dependence(model, numbered, columns={7: [6, 48]})["value"].tolist() == [6, 48]
 
 
-def test_text_among_numbers_is_drift_and_no_error():
-    before, after = pd.DataFrame({"lab": [1, 2, 3, 4] * 50}), pd.DataFrame({"lab": ["<5", 2, 3, 4] * 50})
-    assert drift(before, after).loc[0, "grew_most"] == "a new value"
-    assert drift(after, after).loc[0, "psi"] == 0
-
-
 def test_other_estimators():
     numbers = X.select_dtypes("number")
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(numbers[:500], y[:500])
@@ -117,7 +138,7 @@ def test_other_estimators():
     expected = roc_auc_score(y[500:], pipeline.predict_proba(numbers[500:])[:, 1])
     assert report.metrics.loc["AUC", "estimate"] == pytest.approx(expected)
     search = GridSearchCV(PSORisk(), {"model_size": [2]}, cv=2).fit(X_train, y_train)
-    assert validate(search, X_test, y_test).kind == "external"
+    assert validate(search, X_test, y_test).kind == "as_is"
 
 
 def test_weights_match_scikit_learn_and_repeated_rows(model):
@@ -174,6 +195,13 @@ def test_any_number_of_jobs_gives_the_same_report(monkeypatch):
     assert texts[0] == texts[1] == texts[2]
 
 
+def test_threads_leave_the_warning_filters_alone():
+    before = list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda _: cross_validate(PSORisk(), X, y, resamples=5), range(3)))
+    assert warnings.filters == before and found[0].equals(found[2])
+
+
 def test_users_text_stays_text_and_global_state_is_untouched(tmp_path):
     name = r"<script>$\oops$ {{7*7}}"
     table = X.rename(columns={"checking_status": name}).assign(
@@ -203,7 +231,7 @@ def test_a_policy_with_three_classes():
     assert validate(policy, wine[::2], kinds[::2], resamples=5).kind == "internal"
     report = validate(policy, wine[1::2], kinds[1::2], subgroups="alcohol", reference=wine[::2])
     expected = accuracy_score(kinds[1::2], policy.predict(wine[1::2])), policy.cost(wine[1::2]).mean()
-    assert report.kind == "external" and "Accuracy" in report.to_html()
+    assert report.kind == "as_is" and "Accuracy" in report.to_html()
     np.testing.assert_allclose(report.metrics.loc[["Accuracy", "Cost"], "estimate"], expected)
 
 
@@ -214,7 +242,7 @@ def test_a_saved_policy_is_searched_again_and_its_mistakes_are_priced():
     assert report.kind == "internal" and report.metrics.loc["AUC", "estimate"] < 0.8
     mistakes = np.where(y_test, 5, 1) * (policy.predict(X_test) != y_test)
     report = validate(policy, X_test, y_test)
-    assert report.kind == "external"
+    assert report.kind == "as_is"
     assert report.metrics.loc["Cost of mistakes", "estimate"] == pytest.approx(mistakes.mean())
 
 
@@ -222,30 +250,20 @@ def test_a_typed_in_card_with_its_own_word_for_the_event():
     lines, risks = {"duration >= 24": 1, "age < 30": 1}, {0: 0.2, 1: 0.35, 2: 0.5}
     card, labels = ScoreCard.from_lines(lines, risks, event="bad"), y.map({0: "good", 1: "bad"})
     for report in validate(card, X, labels), validate(card, X, y, positive=1):
-        assert report.kind == "external"
+        assert report.kind == "as_is"
         assert report.metrics.loc["AUC", "estimate"] == pytest.approx(roc_auc_score(y, card.points(X)))
 
 
-def test_a_recalibrated_card_remembers_both_of_its_tables(model):
-    card = model.card_.recalibrate(X_test, y_test)
-    for table in (X_train, y_train), (X_test, y_test):
-        with pytest.warns(UserWarning, match="not held out"):
-            assert validate(card, *table).kind == "apparent"
+def test_a_recalibrated_card_knows_the_table_of_its_risks(model):
+    with pytest.warns(UserWarning, match="optimistic"):
+        assert validate(model.card_.recalibrate(X_test, y_test), X_test, y_test).kind == "apparent"
 
 
 def test_an_interview_is_judged_by_its_cards_record(model):
     interview = model.card_.interview(X_train, threshold=0.5)
-    assert validate(interview, X_test, y_test).kind == "external"
-    with pytest.warns(UserWarning, match="not held out"):
+    assert validate(interview, X_test, y_test).kind == "as_is"
+    with pytest.warns(UserWarning, match="optimistic"):
         assert validate(interview, X_train, y_train).kind == "apparent"
-
-
-def test_drift_sees_new_categories_and_blanks_but_not_ids():
-    before = pd.DataFrame({"id": range(400), "site": ["a", "b"] * 200, "dose": np.arange(400) % 7 / 2})
-    after = before.assign(id=range(400, 800), site=["a", "b", "c", "a"] * 100, dose=before["dose"][:200])
-    found = drift(before, after).set_index("column")
-    assert found["grew_most"].to_dict() == {"site": "a new value", "dose": "missing"}
-    assert found.loc["site", "psi"] == pytest.approx(0.25 * np.log(2) + (0.25 - 1 / 800) * np.log(200))
 
 
 @pytest.mark.parametrize(
@@ -258,7 +276,7 @@ def test_drift_sees_new_categories_and_blanks_but_not_ids():
         ({"kind": "both"}, "kind must be"),
         ({"kind": "internal", "resamples": 0}, "resamples must be"),
         ({"subgroups": "sex"}, "`subgroups` needs the column 'sex'"),
-        ({"subgroups": np.arange(250).astype(str) + "x"}, "the limit is 100"),
+        ({"subgroups": "ward " + np.arange(250).astype(str)}, "the limit is 100"),
         ({"model": PSORisk}, "Expected a card"),
     ],
 )

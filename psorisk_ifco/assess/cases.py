@@ -5,24 +5,37 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/assess/cases.ipynb #131b6178
+# %% ../../nbs/assess/cases.ipynb #1516ec51
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from ..acquisition.policy import SKIP, Policy
 from .models import need_policy
 from .plots import name_rows
 from .style import BLUE, ORANGE, PALETTE, axes, finish, legend_beside, plain
+from ..data.notices import collecting
 from ..data.values import text_of
+from ..score.printing import percent
 
 GRID_POINTS = 500
 
-# %% ../../nbs/assess/cases.ipynb #d4349b49
-def _answered(question: str, answer: Any) -> str:
-    if pd.isna(answer):
+# %% ../../nbs/assess/cases.ipynb #67bd8eca
+def _code(policy: Policy, question: str, answer: Any) -> int:
+    "An answer as the policy takes it."
+    position = policy.positions[question]
+    return int(policy.answer_codes(position, np.array([policy.columns[position].code(answer)], np.uint8))[0])
+
+
+def _answered(policy: Policy, question: str, answer: Any) -> str:
+    column, code = policy.columns[policy.positions[question]], _code(policy, question, answer)
+    if code == SKIP:
         return f"{question} skipped"
+    if column.kind == "category" or code >= column.missing_code:  # so a rare label is not shown
+        return f"{question}: {(*column.labels, 'a new value')[code]}"
     return f"{question}: {format(answer, '.6g') if isinstance(answer, float) else text_of(answer)}"
 
 
@@ -30,7 +43,7 @@ def belief_trace(model: Any, row: Any) -> pd.DataFrame:
     "The probability of each class, the event first: at the start, and after each answer of one `row`."
     policy, history = need_policy(model), model.explain(row)
     names = [f"P({label})" for label in policy.classes]
-    steps = ["before any question", *map(_answered, history["question"], history["answer"])]
+    steps = ["before any question", *map(partial(_answered, policy), history["question"], history["answer"])]
     trace = pd.DataFrame(
         np.vstack([policy.start().belief, history[names]]), pd.Index(steps, name="after"), names
     )
@@ -45,7 +58,7 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
         bars = ax.barh(
             range(len(trace)), belief, left=left, color=colors[position % len(colors)], label=plain(name, 25)
         )
-        shown = [f"{share:.0%}" if share >= 0.1 else "" for share in belief]
+        shown = [percent(share, 0) if share >= 0.1 else "" for share in belief]
         ax.bar_label(bars, shown, label_type="center", color="white", fontsize=9, fontweight="bold")
         left = left + belief.to_numpy()
     name_rows(ax, trace.index.tolist())
@@ -53,7 +66,7 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     legend_beside(ax)
     return finish(ax, "Belief", "Answer", percent="x", grid=None)
 
-# %% ../../nbs/assess/cases.ipynb #d00bab67
+# %% ../../nbs/assess/cases.ipynb #c43f9321
 def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.DataFrame:
     """What the policy would do at each belief from `lower` to `upper`, at the first `stages` of one `row`.
 
@@ -62,7 +75,8 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
     policy: Any = need_policy(model)
     if len(policy.classes) != 2 or not hasattr(policy, "actions"):
         raise ValueError("Decision regions can be drawn only for an IFCO policy with two classes.")
-    history, case, table = model.explain(row), policy.start(), []
+    with collecting():  # the trace gives the same warnings
+        history, case, table = model.explain(row), policy.start(), []
     edges = np.linspace(0, 1, GRID_POINTS + 1)
     for stage, after in enumerate(belief_trace(model, row).index[:stages]):
         actions = policy.actions(case, (edges[1:] + edges[:-1]) / 2)
@@ -77,7 +91,8 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
             )
         if stage < len(history):
             answer = history["answer"].iloc[stage]
-            case.skip() if case.column.code(answer) >= case.column.missing_code else case.answer(answer)
+            with collecting():
+                case.skip() if _code(policy, case.question, answer) == SKIP else case.answer(answer)
     names = ["stage", "after", "lower", "upper", "question", "decision", "belief"]
     regions = pd.DataFrame(table, columns=names, dtype=object)
     numeric = {"stage": int, "lower": float, "upper": float, "belief": float}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CLOSE_ENOUGH', 'Choices', 'size_path', 'plot_size_path', 'alternatives', 'plot_history']
 
-# %% ../../nbs/assess/choosing.ipynb #23f7af30
+# %% ../../nbs/assess/choosing.ipynb #896867ce
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,9 +15,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.base import clone
 
-from .models import measure, names_of
+from .models import measure, sample_for
 from .resampling import fit_whole, hold_out, need_recipe, quietly
-from .sample import Sample, read_sample
+from .sample import Sample
 from .statistics import auc, spread
 from .style import BLUE, GREY, ORANGE, axes, finish
 from ..score.card import ScoreCard
@@ -26,7 +26,7 @@ from ..score.settings import constraints
 
 CLOSE_ENOUGH = 0.01  # of AUC, for a shorter card to be suggested
 
-# %% ../../nbs/assess/choosing.ipynb #8b82cbb8
+# %% ../../nbs/assess/choosing.ipynb #c000fd7a
 @dataclass(frozen=True, repr=False, eq=False)
 class Choices:
     "Cards to choose among. `cards` has the same keys as the index of `table`."
@@ -49,7 +49,8 @@ class _Candidate(NamedTuple):
 
 def _candidate(estimator: Any, sample: Sample, random_state: Any, **settings: Any) -> _Candidate:
     model = fit_whole(clone(estimator).set_params(**settings), sample, random_state)
-    cells, _ = measure(model, sample, sample.weights)
+    with quietly():
+        cells, _ = measure(model, sample, sample.weights)
     return _Candidate(model, frozenset(model.card_.features), auc(cells).estimate)
 
 
@@ -64,7 +65,7 @@ def _choices(found: dict[int, _Candidate], name: str, sample: Sample, *resamplin
     cards = {key: each.model.card_ for key, each in found.items()}
     return Choices(pd.DataFrame(table, pd.Index(found, name=name)), cards)
 
-# %% ../../nbs/assess/choosing.ipynb #809d64b1
+# %% ../../nbs/assess/choosing.ipynb #97c4145b
 def size_path(
     estimator: Any,
     X: Any,
@@ -82,10 +83,7 @@ def size_path(
 
     `suggested` marks the smallest size whose AUC is within 0.01 of the best.
     """
-    recipe, sample = (
-        need_recipe(estimator),
-        read_sample(X, y, sample_weight, groups, names=names_of(estimator)),
-    )
+    recipe, sample = need_recipe(estimator), sample_for(estimator, X, y, sample_weight, groups)
     wanted = constraints(recipe.get_params())
     least = len(closure(wanted.require, wanted.implies))
     if not (possible := sorted({size for size in sizes if size >= least})):
@@ -106,7 +104,7 @@ def plot_size_path(path: Choices, ax: Axes | None = None) -> Axes:
     ax.plot(table.loc[table["suggested"], "auc"], "o", ms=12, mfc="none", color=ORANGE, label="suggested")
     return finish(ax, "Most conditions on the card", "AUC", whole="x")
 
-# %% ../../nbs/assess/choosing.ipynb #03cfee87
+# %% ../../nbs/assess/choosing.ipynb #da2b778b
 def _good_cards(
     recipe: Any, sample: Sample, random_state: Any, tolerance: float, fits: int
 ) -> list[_Candidate]:
@@ -149,10 +147,7 @@ def alternatives(
     """
     if n < 1 or not tolerance >= 0:
         raise ValueError(f"n must be at least 1 and tolerance at least 0, not {n!r} and {tolerance!r}.")
-    recipe, sample = (
-        need_recipe(estimator),
-        read_sample(X, y, sample_weight, groups, names=names_of(estimator)),
-    )
+    recipe, sample = need_recipe(estimator), sample_for(estimator, X, y, sample_weight, groups)
     best, *others = _good_cards(recipe, sample, random_state, tolerance, fits=10 * n)
     kept = [best]
     while others and len(kept) < n:

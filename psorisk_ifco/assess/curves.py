@@ -14,8 +14,8 @@ import pandas as pd
 from .statistics import share, spread
 from ..data.table import Array
 
-# %% ../../nbs/assess/curves.ipynb #7efbb46a
-def cutoff_table(cells: pd.DataFrame, cutoffs: Any, by: str = "score") -> pd.DataFrame:
+# %% ../../nbs/assess/curves.ipynb #4ca2e7e6
+def cutoff_table(cells: pd.DataFrame, cutoffs: Any, by: str = "risk") -> pd.DataFrame:
     "For each cut-off of the column `by`: the share flagged, sensitivity, specificity and predictive values."
     event, table = cells["event"].to_numpy(), []
     for cutoff in cutoffs:
@@ -29,10 +29,10 @@ def cutoff_table(cells: pd.DataFrame, cutoffs: Any, by: str = "score") -> pd.Dat
         )
     return pd.DataFrame(table)
 
-# %% ../../nbs/assess/curves.ipynb #b0fa1d1f
-def _at_or_above(cells: pd.DataFrame, thresholds: Array, by: str) -> tuple[Array, Array]:
+# %% ../../nbs/assess/curves.ipynb #2805ef70
+def _at_or_above(cells: pd.DataFrame, thresholds: Array) -> tuple[Array, Array]:
     "The weight of the events, and of the non-events, at or above each of the rising `thresholds`."
-    passed = np.searchsorted(thresholds, cells[by], side="right")
+    passed = np.searchsorted(thresholds, cells["risk"], side="right")
     events, others = (
         np.bincount(passed, cells["n"] * side, len(thresholds) + 1)[:0:-1].cumsum()[::-1]
         for side in (cells["event"], ~cells["event"])
@@ -40,11 +40,11 @@ def _at_or_above(cells: pd.DataFrame, thresholds: Array, by: str) -> tuple[Array
     return events, others
 
 
-def roc_table(cells: pd.DataFrame, by: str = "score") -> pd.DataFrame:
+def roc_table(cells: pd.DataFrame) -> pd.DataFrame:
     "The corners of the ROC curve, from flagging nobody to flagging everybody."
-    thresholds = np.append(np.unique(cells[by]), np.inf)
-    events, others = _at_or_above(cells, thresholds, by)
-    table = {by: thresholds, "false_positive_rate": others / others[0], "sensitivity": events / events[0]}
+    thresholds = np.append(np.unique(cells["risk"]), np.inf)
+    events, others = _at_or_above(cells, thresholds)
+    table = {"risk": thresholds, "false_positive_rate": others / others[0], "sensitivity": events / events[0]}
     return pd.DataFrame(table)[::-1].reset_index(drop=True)
 
 # %% ../../nbs/assess/curves.ipynb #d79db8e3
@@ -59,11 +59,11 @@ def calibration_table(cells: pd.DataFrame, most: int = 20) -> pd.DataFrame:
         for _, group in cells.groupby(groups)
     )
 
-# %% ../../nbs/assess/curves.ipynb #4e7c887d
+# %% ../../nbs/assess/curves.ipynb #4e10d4aa
 def decision_table(cells: pd.DataFrame) -> pd.DataFrame:
     "Net benefit at each threshold of risk from 1% to 99%: of the `model`, of flagging `all`, and `none`."
     thresholds = np.arange(1, 100) / 100
-    events, others = _at_or_above(cells, thresholds, "risk")
+    events, others = _at_or_above(cells, thresholds)
     odds, rate = thresholds / (1 - thresholds), share(cells, cells["event"]).estimate
     benefit = (events - others * odds) / cells["n"].sum()
     return pd.DataFrame(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'partial_dependence', 'plot_partial_dependence']
 
-# %% ../../nbs/assess/dependence.ipynb #980ade62
+# %% ../../nbs/assess/dependence.ipynb #a439cdbb
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -22,24 +22,26 @@ from psorisk_ifco.assess.models import (
     is_unfitted,
     names_of,
     policy_of,
+    reading_of,
+    sample_for,
 )
 from .resampling import bootstrap, fit_whole, quietly
-from .sample import read_sample
+from .sample import case_weights, weighted_survey
 from .style import BLUE, GREY, axes, finish, plain
-from ..data.survey import survey
+from ..data.survey import Reading
 from ..data.table import Array, as_frame, check_names, training_frame
 from ..data.values import text_of
-from ..data.weights import read_weights
 
 GRID_POINTS = 25
 
-# %% ../../nbs/assess/dependence.ipynb #271a19ea
-def _grid(column: pd.Series, special: Sequence[float]) -> list[Any]:
-    found, _ = survey(column, special=special)
-    if not len(found.values):
-        raise ValueError(f"Column {found.name!r} has no numbers or categories to vary.")
+# %% ../../nbs/assess/dependence.ipynb #8268287e
+def _grid(column: pd.Series, weights: Array, are_counts: bool, how: Reading) -> list[Any]:
+    found = weighted_survey(column[weights > 0], weights[weights > 0], are_counts, how)
+    levels = found.column(max_levels=GRID_POINTS).levels
+    if not len(levels if found.kind == "category" else found.values):
+        raise ValueError(f"Column {found.name!r} has no numbers or common categories to vary.")
     if found.kind == "category":
-        return list(found.column(max_levels=GRID_POINTS).levels)
+        return list(levels)
     if len(found.values) <= GRID_POINTS:
         return found.values.tolist()
     steps = np.linspace(0.01, 0.99, GRID_POINTS)
@@ -71,6 +73,7 @@ def partial_dependence(
     *,
     columns: str | Sequence[str] | Mapping[str, Sequence[Any]],
     event: Any = None,
+    groups: Any = None,
     resamples: int = 100,
     max_rows: int = 1000,
     n_jobs: Any = None,
@@ -86,7 +89,7 @@ def partial_dependence(
     names = [str(name) for name in ([columns] if isinstance(columns, str | int) else columns)]
     chosen = {str(name): values for name, values in columns.items()} if isinstance(columns, Mapping) else {}
     check_names(names, frame.columns, "`columns`")
-    sample = None if y is None else read_sample(frame, y, sample_weight)
+    sample = None if y is None else sample_for(model, frame, y, sample_weight, groups)
     if is_unfitted(model):
         if sample is None:
             raise ValueError("The model is not fitted, so partial_dependence needs y.")
@@ -96,12 +99,11 @@ def partial_dependence(
         raise ValueError(f"Say which class to show, as event=, among {classes}.")
     label = classes[own_event if event is None else class_positions([event], classes)[0]]
 
-    special = getattr(model, "special", None) or {}
+    how = reading_of(model)
+    weights, are_counts = case_weights(sample_weight, len(frame), how.sampling_weights)
     grids = {
-        name: list(chosen[name]) if chosen else _grid(frame[name], special.get(name, ())) for name in names
+        name: list(chosen[name]) if chosen else _grid(frame[name], weights, are_counts, how) for name in names
     }
-    given = read_weights(sample_weight, len(frame))
-    weights = np.ones(len(frame)) if given is None else given
     rows = np.sort(np.random.default_rng(random_state).permutation(weights.nonzero()[0])[:max_rows])
     look = partial(_mean_risks, frame.iloc[rows], weights[rows], grids, label)
     points = [(name, value, text_of(label)) for name, grid in grids.items() for value in grid]

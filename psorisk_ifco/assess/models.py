@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['card_of', 'policy_of', 'need_policy', 'is_unfitted', 'names_of', 'searched_by', 'classes_of', 'beliefs',
-           'class_positions', 'measure', 'ranked']
+           'class_positions', 'record_of', 'reading_of', 'sample_for', 'measure', 'ranked']
 
-# %% ../../nbs/assess/models.ipynb #4704c9c2
+# %% ../../nbs/assess/models.ipynb #5be0c332
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ import pandas as pd
 
 from ..acquisition.planned import PlannedPolicy
 from ..acquisition.policy import Policy
-from .sample import Sample
+from .sample import Sample, read_sample
+from ..data.survey import Reading
 from ..data.table import Array
 from ..data.values import text_of
 from ..score.card import ScoreCard
+from ..score.settings import constraints, reading
 
 # %% ../../nbs/assess/models.ipynb #eeaacd10
 def card_of(model: Any) -> ScoreCard | None:
@@ -87,7 +90,33 @@ def class_positions(labels: Any, classes: list[Any], strict: bool = True) -> Arr
         found.append(matches[0] if matches else -1)
     return np.array(found)
 
-# %% ../../nbs/assess/models.ipynb #16bd87dd
+# %% ../../nbs/assess/models.ipynb #9395dfd2
+def record_of(model: Any) -> Any:
+    "The part of a card, a policy or an interview that says how it was fitted. None for any other model."
+    policy = policy_of(model)
+    return card_of(model) if policy is None else getattr(policy, "about", getattr(policy, "card", None))
+
+
+def reading_of(model: Any) -> Reading:
+    "The instructions on reading that a model was given, if any."
+    is_estimator = hasattr(model, "get_params")
+    given = model.get_params(deep=False) if is_estimator else getattr(record_of(model), "settings", {})
+    if not {"categorical", "special", "exclude", "positive"} <= set(given):
+        return Reading()
+    return reading(given, constraints(given) if "model_size" in given else None)
+
+
+def sample_for(
+    model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, subgroups: Any = None, sampling: bool = False
+) -> Sample:
+    "`read_sample` for a `model`. One that was fitted with a column of groups still has them."
+    how, grouped_by = reading_of(model), getattr(record_of(model), "grouped_by", "")
+    if groups is None and grouped_by and grouped_by in getattr(X, "columns", ()):
+        groups = grouped_by
+    how = replace(how, sampling_weights=sampling or how.sampling_weights)
+    return read_sample(X, y, sample_weight, groups, subgroups, names_of(model), how)
+
+# %% ../../nbs/assess/models.ipynb #9524d295
 def measure(model: Any, sample: Sample, weights: Array, fold: int = 0) -> tuple[pd.DataFrame, pd.Series]:
     "The cells of the rows that have any of `weights`, and the use made of each column."
     rows = slice(None) if weights.all() else weights.nonzero()[0]
@@ -96,8 +125,8 @@ def measure(model: Any, sample: Sample, weights: Array, fold: int = 0) -> tuple[
     truth = class_positions(sample.classes, classes, strict=False)[sample.codes[rows]]
     found: dict[str, Any] = {name: column.to_numpy()[rows] for name, column in sample.subgroups.items()}
     if card is not None:
-        score = card.points(sample.frame.filter(card.features).iloc[rows])
-        risk, use = card.risk_at(score), pd.Series(1.0, card.features)
+        found["score"] = card.points(sample.frame.filter(card.features).iloc[rows])
+        risk, use = card.risk_at(found["score"]), pd.Series(1.0, card.features)
     elif policy is not None:
         outcome = policy.outcome(sample.frame.iloc[rows])
         found |= {
@@ -105,21 +134,23 @@ def measure(model: Any, sample: Sample, weights: Array, fold: int = 0) -> tuple[
             "cost": outcome.cost,
             "questions": outcome.asked.sum(0),
         }
+        if outcome.undecided.any():
+            found["undecided"] = outcome.undecided
         if isinstance(policy, PlannedPolicy) and not np.array_equal(
             policy.about.losses, 1 - np.eye(len(classes))
         ):
             losses = np.array(policy.about.losses)
             # A class that a resample never saw counts as the worst mistake.
             found["loss"] = np.vstack([losses, losses.max(axis=0)])[truth, outcome.decision]
-        score = risk = outcome.belief[:, event]
+        risk = outcome.belief[:, event]
         use = pd.Series([n[asked].sum() / n.sum() for asked in outcome.asked], policy.features, float)
     else:
         if len(classes) != 2:
             raise ValueError(f"The target has {len(classes)} classes. Only a policy can have more than two.")
-        score = risk = beliefs(model, sample.frame.iloc[rows])[:, event]
+        risk = beliefs(model, sample.frame.iloc[rows])[:, event]
         use = pd.Series(dtype=float)
     if len(classes) == 2 >= len(sample.classes):
-        found |= {"score": score, "risk": risk, "event": truth == event}
+        found |= {"risk": risk, "event": truth == event}
     return _merge_alike(found, n, n * sample.unit_weights[rows], fold), use
 
 

@@ -21,7 +21,7 @@ from .report import Report, sections
 from .style import bars_size
 from ..data.saving import FORMAT_VERSION
 
-# %% ../../nbs/assess/page.ipynb #fe7c373e
+# %% ../../nbs/assess/page.ipynb #0c507db1
 _TEMPLATE = """\
 {% if whole %}
 <!doctype html>
@@ -37,7 +37,8 @@ _TEMPLATE = """\
 .psorisk-report h2 {font-size: 1.2em; margin: 1.8em 0 .3em; border-bottom: 1px solid #d1d5db;
   break-after: avoid}
 .psorisk-report .box {border-left: 4px solid #0173b2; background: #f0f7fb; padding: .6em .9em}
-.psorisk-report .note, .psorisk-report .apparent {border-color: #de8f05; background: #fff7e8}
+.psorisk-report .note, .psorisk-report .apparent, .psorisk-report .as_is {
+  border-color: #de8f05; background: #fff7e8}
 .psorisk-report .caption {color: #4b5563; margin: .3em 0 .7em; break-after: avoid}
 .psorisk-report .wide {overflow-x: auto; max-width: 100%}
 .psorisk-report table {border-collapse: collapse; border: 0; margin: .5em 0; font-size: .93em;
@@ -73,6 +74,10 @@ _TEMPLATE = """\
 <p>{{ report.subject }}</p>
 <p class="box {{ report.kind }}">{{ report.method }}</p>
 {% for note in report.notes %}<p class="box note">{{ note }}</p>{% endfor %}
+{% if report.warnings %}
+<h2>Warnings about the data</h2>
+<ul>{% for warning in report.warnings %}<li>{{ warning }}</li>{% endfor %}</ul>
+{% endif %}
 {% for section in sections %}
 <h2>{{ section.heading }}</h2>
 <p class="caption">{{ section.caption }}</p>
@@ -81,19 +86,20 @@ _TEMPLATE = """\
 <details><summary>As a table</summary>{{ table(section) }}</details>
 {% else %}{{ table(section) }}{% endif %}
 {% if loop.first and "roc" in pictures %}
+<p class="caption">{{ report.whose["roc"] }}</p>
 <div class="curves">{{ image("roc") }}{{ image("calibration") }}{{ image("decision_curve") }}</div>
 {% endif %}
 {% endfor %}
 {% if report.card is not none %}
 <h2>The card</h2>
-<p class="caption">Any counts here are of the rows that its risks were fitted to, and are not held out.</p>
+<p class="caption">Any counts here are of the rows that its risks were fitted to.</p>
 <div class="wide card">{{ report.card._repr_html_() | safe }}</div>
 {% endif %}
 </div>
 {% if whole %}</body></html>{% endif %}
 """
 
-# %% ../../nbs/assess/page.ipynb #a4474dd2
+# %% ../../nbs/assess/page.ipynb #61c6ba45
 def _svg(plot: Callable[..., Axes], table: pd.DataFrame, size: tuple[float, float]) -> str:
     figure, drawing = Figure(size, layout="constrained"), io.BytesIO()
     plot(table, figure.subplots())
@@ -133,6 +139,6 @@ def report_html(report: Report, whole: bool) -> str:
         report=report,
         whole=whole,
         version=FORMAT_VERSION,
-        sections=list(sections(report)),
+        sections=sections(report),
         pictures=_pictures(report),
     )

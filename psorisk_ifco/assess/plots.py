@@ -57,7 +57,7 @@ def plot_decision_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_ylim(-0.2 * top, 1.1 * top)
     return finish(ax, "Risk at which one would act", "Net benefit per case", percent="x")
 
-# %% ../../nbs/assess/plots.ipynb #24a2152a
+# %% ../../nbs/assess/plots.ipynb #f5d9422d
 def name_rows(ax: Axes, names: Sequence[Any]) -> None:
     "Label the rows 0, 1, ... of a horizontal chart, from the top down."
     ax.set_yticks(range(len(names)), [plain(name, 45) for name in names])
@@ -91,7 +91,9 @@ def plot_drift(drift: pd.DataFrame, ax: Axes | None = None) -> Axes:
     "The PSI of each column, against the usual marks of 0.1 and 0.25."
     shown = drift.head(MOST_BARS)
     ax = axes(ax, bars_size(len(shown)))
-    ax.barh(range(len(shown)), shown["psi"], color=np.where(shown["shift"] == "stable", BLUE, ORANGE))
+    colors = np.where(shown["shift"] == "stable", BLUE, ORANGE)
+    bars = ax.barh(range(len(shown)), shown["psi"].fillna(0), color=colors)
+    ax.bar_label(bars, shown["shift"].where(shown["psi"].isna(), ""), padding=3, color=ORANGE, fontsize=9)
     ax.axvline(0.1, linestyle=":", color=GREY, label="moderate")
     ax.axvline(0.25, linestyle="--", color=GREY, label="major")
     name_rows(ax, shown["column"].tolist())

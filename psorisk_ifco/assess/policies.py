@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['importance', 'columns_used', 'sparsity_stability', 'plot_sparsity', 'cost_curve', 'plot_cost_curve']
 
-# %% ../../nbs/assess/policies.ipynb #a7a53ee7
+# %% ../../nbs/assess/policies.ipynb #c83ed38a
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -15,10 +15,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from sklearn.base import clone
 
-from .models import card_of, is_unfitted, names_of, need_policy, policy_of, ranked
+from psorisk_ifco.assess.models import (
+    card_of,
+    is_unfitted,
+    need_policy,
+    policy_of,
+    ranked,
+    sample_for,
+)
 from .plots import whiskers
 from .resampling import bootstrap, fit_whole, hold_out, need_recipe
-from .sample import read_sample
 from .statistics import Z, summary_row
 from .style import BLUE, PALETTE, axes, finish, legend_beside, plain
 from ..data.table import Array, as_frame
@@ -34,7 +40,7 @@ def importance(model: Any, X: Any, sample_weight: Any = None) -> pd.DataFrame:
     table = ranked(pd.Series(shares, asked.columns), "asked")
     return table.assign(importance=table["asked"] / (table["asked"].sum() or 1))
 
-# %% ../../nbs/assess/policies.ipynb #91fcf14a
+# %% ../../nbs/assess/policies.ipynb #7e4639ab
 def columns_used(model: Any, cases: pd.DataFrame) -> Array:
     "How many columns a fitted policy or card needs for each of `cases`."
     if policy_of(model) is None and (card := card_of(model)) is not None:
@@ -54,6 +60,7 @@ def sparsity_stability(
     sample_weight: Any = None,
     *,
     count: Callable[[Any, pd.DataFrame], Array] = columns_used,
+    groups: Any = None,
     resamples: int = 100,
     n_jobs: Any = None,
     random_state: Any = 0,
@@ -63,7 +70,7 @@ def sparsity_stability(
 
     For another kind of classifier, `count(fitted_model, cases)` says how many it uses.
     """
-    sample = read_sample(X, y, sample_weight, names=names_of(estimator))
+    sample = sample_for(estimator, X, y, sample_weight, groups)
     rows = as_frame(cases, list(sample.frame))
     look = partial(_count, count, rows)
     counts = np.array(bootstrap(estimator, sample, look, resamples, n_jobs, random_state, verbose))
@@ -96,7 +103,7 @@ def plot_sparsity(stability: pd.DataFrame | Mapping[str, pd.DataFrame], ax: Axes
     legend_beside(ax)
     return finish(ax, "Case", "Columns used (mean, with 95% interval)", whole="y", grid="y")
 
-# %% ../../nbs/assess/policies.ipynb #3e77a554
+# %% ../../nbs/assess/policies.ipynb #8b512d9e
 def cost_curve(
     estimator: Any,
     X: Any,
@@ -114,10 +121,7 @@ def cost_curve(
 
     By default they run from the price of the cheapest column to that of a dozen average ones.
     """
-    recipe, sample = (
-        need_recipe(estimator),
-        read_sample(X, y, sample_weight, groups, names=names_of(estimator)),
-    )
+    recipe, sample = need_recipe(estimator), sample_for(estimator, X, y, sample_weight, groups)
     if "budget" not in recipe.get_params():
         raise TypeError(f"cost_curve needs an IFCO estimator, not a {type(recipe).__name__}.")
     if budgets is None:

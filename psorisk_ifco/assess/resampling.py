@@ -6,27 +6,29 @@
 __all__ = ['MAX_RESAMPLES', 'MIN_CASES', 'TRAINING_SPREAD', 'draw_seeds', 'recipe_of', 'need_recipe', 'fit_whole', 'quietly',
            'HeldOut', 'check_cases', 'hold_out', 'cross_validate', 'bootstrap']
 
-# %% ../../nbs/assess/resampling.ipynb #1b4ccf48
+# %% ../../nbs/assess/resampling.ipynb #49e78040
 import numbers
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from ..acquisition.estimator import IFCO, NoQuestionsWarning
-from .models import card_of, is_unfitted, measure, names_of
-from .sample import FOLDS, Sample, bootstrap_weights, held_out_weights, read_sample
+from ..acquisition.estimator import IFCO
+from .models import card_of, classes_of, is_unfitted, measure, reading_of, sample_for
+from .sample import FOLDS, Sample, bootstrap_weights, held_out_weights
 from .statistics import summary
-from ..data.columns import UnseenValueWarning
+from .units import FEWEST_UNITS
+from ..data.columns import assuming
+from ..data.notices import collecting
 from ..data.table import Array
 from ..data.workers import Workers
 from ..score.estimator import PSORisk
-from ..score.evidence import NoSignalWarning
 
 MAX_RESAMPLES = 10_000
 MIN_CASES = 3  # of each of two classes
@@ -34,7 +36,7 @@ TRAINING_SPREAD = 1.5  # by how much refitting widens a variance
 
 _Result = TypeVar("_Result")
 
-# %% ../../nbs/assess/resampling.ipynb #5fd8b68c
+# %% ../../nbs/assess/resampling.ipynb #86bcf541
 def draw_seeds(random_state: Any, resamples: int, each: int = 1) -> list[int]:
     "A seed for every `each` of `resamples`."
     if not isinstance(resamples, numbers.Integral) or not 2 <= resamples <= MAX_RESAMPLES:
@@ -47,6 +49,8 @@ def recipe_of(model: Any) -> Any:
     if hasattr(model, "fit"):
         return model
     if settings := getattr(model, "settings", None):
+        classes, event = classes_of(model)
+        settings = settings | {"positive": classes[event] if len(classes) == 2 else None}
         return PSORisk(**settings) if card_of(model) is not None else IFCO(**settings)
     return None
 
@@ -62,6 +66,8 @@ def need_recipe(model: Any) -> Any:
 def _fit_copy(estimator: Any, sample: Sample, weights: Array, **settings: Any) -> Any:
     "A copy of `estimator`, with those of `settings` that it has, fitted to the rows that have any `weights`."
     model = clone(estimator)
+    if not sample.are_counts:  # and they are none in a resample, even where they happen to be whole
+        settings["sampling_weights"] = True
     names = {name: name.rpartition("__")[2] for name in model.get_params()}
     model.set_params(**{name: settings[own] for name, own in names.items() if own in settings})
     rows = slice(None) if weights.all() else weights.nonzero()[0]
@@ -79,20 +85,22 @@ def fit_whole(estimator: Any, sample: Sample, random_state: Any) -> Any:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    "A resample may lack a category, or show no signal. That is part of the result, and no cause to warn."
-    with warnings.catch_warnings():
-        for category in UnseenValueWarning, NoSignalWarning, NoQuestionsWarning:
-            warnings.simplefilter("ignore", category)
+    "A resample may lack a category, show no signal, or cut where a limit straddles. It goes on in silence."
+    with collecting(), assuming():
         yield
 
 
 def _refit(estimator: Any, sample: Sample, weights: Array, seed: int) -> Any:
+    settings: dict[str, Any] = {"random_state": seed, "n_jobs": None, "verbose": False}
+    if isinstance(estimator, PSORisk | IFCO):  # with fewer rows, or copies, an id might pass for a predictor
+        settings["exclude"] = sorted({*reading_of(estimator).exclude, *sample.ids})
     try:
-        return _fit_copy(estimator, sample, weights, random_state=seed, n_jobs=None, verbose=False)
+        with parallel_config(n_jobs=1):  # some estimators object to an n_jobs of their own
+            return _fit_copy(estimator, sample, weights, **settings)
     except ValueError as error:
         raise ValueError(f"The model could not be fitted to a resample of the table. {error}") from error
 
-# %% ../../nbs/assess/resampling.ipynb #7204e8e7
+# %% ../../nbs/assess/resampling.ipynb #6b25477d
 class HeldOut(NamedTuple):
     "What a cross-validation found."
 
@@ -118,10 +126,13 @@ def check_cases(sample: Sample) -> None:
         raise ValueError(
             f"The target has one class, {sample.classes.tolist()[counts.index[0]]!r}; two are needed."
         )
-    if counts.min() < MIN_CASES or (counts.sum() if sample.tallied else sample.units.max() + 1) < 2 * FOLDS:
+    if (
+        counts.min() < MIN_CASES
+        or (counts.sum() if sample.tallied else sample.units.max() + 1) < FEWEST_UNITS
+    ):
         raise ValueError(
             f"Too few separate cases to hold any out: {counts.iloc[0]:,.0f} of one class and "
-            f"{counts.iloc[1]:,.0f} of the other. It takes {MIN_CASES} of each, and {2 * FOLDS} in all."
+            f"{counts.iloc[1]:,.0f} of the other. It takes {MIN_CASES} of each, and {FEWEST_UNITS} in all."
         )
 
 
@@ -141,6 +152,8 @@ def hold_out(
     for start in range(0, len(results), len(splits)):
         parts, uses = zip(*results[start : start + len(splits)], strict=True)
         cells = pd.concat(parts, ignore_index=True)
+        if "undecided" in cells:  # in some resamples only
+            cells["undecided"] = cells["undecided"].eq(True)
         cells["n"] /= len(seeds)
         cells["n2"] *= TRAINING_SPREAD / len(seeds)
         found.append(HeldOut(cells, pd.DataFrame(uses).fillna(0.0)))
@@ -160,16 +173,21 @@ def cross_validate(
     verbose: bool = False,
 ) -> pd.DataFrame:
     "Held-out statistics with 95% intervals: AUC and calibration, and for a policy its accuracy and cost."
-    sample = read_sample(X, y, sample_weight, groups, names=names_of(estimator))
+    sample = sample_for(estimator, X, y, sample_weight, groups)
     return summary(
         hold_out([need_recipe(estimator)], sample, resamples, n_jobs, random_state, verbose)[0].cells
     )
 
-# %% ../../nbs/assess/resampling.ipynb #a365ef94
+# %% ../../nbs/assess/resampling.ipynb #bb328892
 def _run_bootstrap(data: tuple[Any, Sample, Callable[[Any], _Result]], seed: int) -> _Result:
     estimator, sample, look = data
+    weights = bootstrap_weights(sample, seed)
+    if not sample.are_counts:
+        rows = np.arange(len(weights)).repeat(np.rint(weights / sample.weights).astype(int))
+        weights = sample.weights[rows]
+        sample = replace(sample, frame=sample.frame.iloc[rows], target=sample.target.iloc[rows])
     with quietly():
-        return look(_refit(estimator, sample, bootstrap_weights(sample, seed), seed))
+        return look(_refit(estimator, sample, weights, seed))
 
 
 def bootstrap(

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/cli/reporting.ipynb #25d17232
+# %% ../../nbs/cli/reporting.ipynb #f82e38fd
 import sys
 from argparse import Namespace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -21,56 +22,82 @@ from psorisk_ifco.cli.inputs import (
     open_table,
     with_orders,
 )
+from .main import as_options
 from .models import load_model
 from .terminal import note, say, step
 from ..data.files import find_names
+from ..data.notices import relaying, warn
 
-# %% ../../nbs/cli/reporting.ipynb #28d76d32
-def _drift(model: Any, reference: pd.DataFrame, frame: pd.DataFrame, options: Namespace) -> None:
-    from psorisk_ifco.assess.drift import drift
+# %% ../../nbs/cli/reporting.ipynb #08f1f3ba
+class _Table(NamedTuple):
+    frame: pd.DataFrame
+    weights: Any
+
+
+def _read(source: str, model: Any, options: Namespace) -> _Table:
+    "A file, weighted as the user asks or as the model was."
+    frame = model_frame(open_table(source, options), model, options, others=None)
+    if options.weights and source == options.file:
+        column_name(options.weights, list(frame), "--weights")
+    name = options.weights or getattr(model, "about", getattr(model, "card", model)).weighted_by
+    found = find_names([name], list(frame)).get(name) if name else None
+    if name and not found:
+        warn(f"{source} has no column {name!r} of weights, so each of its rows counts once.")
+    return _Table(frame, numbers_in(frame, found))
+
+
+def _drift(model: Any, reference: _Table, current: _Table, options: Namespace) -> None:
+    from psorisk_ifco.assess.drift import drift_tables
+    from psorisk_ifco.assess.report import drift_sections, section_text
 
     if options.output:
         raise ValueError(
             f"{options.file} has no outcome, so there is no page to save. Leave out -o for the drift."
         )
+    tables = drift_tables(
+        reference.frame, current.frame, model, reference.weights, current.weights, options.sampling_weights
+    )
     say(f"Drift from {options.reference} to {options.file}, which has no outcome to validate on.\n")
-    say(drift(reference, frame, model).to_string(float_format="{:.3f}".format))
+    say("\n\n".join(map(section_text, drift_sections(*tables))))
 
-
+# %% ../../nbs/cli/reporting.ipynb #6b89d41d
 def report(options: Namespace) -> None:
     "`psorisk report`"
     model = load_model(options.model)
-    X = model_frame(open_table(options.file, options), model, options, others=None)
-    X = with_orders(X, options.order)
-    names, reference = list(X), None
-    if options.reference:
-        reference = model_frame(open_table(options.reference, options), model, options, others=None)
-    fitted_target = getattr(model, "card", model).target
+    with relaying() as said:
+        current, reference = _read(options.file, model, options), None
+        X = with_orders(current.frame, options.order)
+        if options.reference:
+            reference = _read(options.reference, model, options)
+    names, fitted_target = list(X), getattr(model, "card", model).target
     if options.target is None and not find_names([fitted_target], names):
         if reference is not None:
-            return _drift(model, reference, X, options)
+            return _drift(model, reference, current, options)
         raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
     y = X.pop(column_name(options.target or fitted_target, names, "--target"))
-    as_fitted = next((name for name in X if name == getattr(model, "weighted_by", None)), None)
-    weights = numbers_in(
-        X, column_name(options.weights, list(X), "--weights") if options.weights else as_fitted
-    )
-    settings = {
+    settings: dict[str, Any] = {
         "subgroups": column_names(options.subgroups, list(X), "--subgroups") or None,
         "groups": options.groups and column_name(options.groups, list(X), "--groups"),
         "kind": options.kind,
+        "sampling_weights": options.sampling_weights,
         "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "resamples": options.resamples,
         "n_jobs": options.jobs,
         "random_state": options.seed,
     }
+    if reference is not None:
+        settings["reference"] = reference.frame.drop(columns=[y.name], errors="ignore")
+        settings["reference_weight"] = (
+            [1] * len(reference.frame) if reference.weights is None else reference.weights
+        )
     from psorisk_ifco.assess.models import classes_of  # slow to import, so mistakes are found first
     from psorisk_ifco.assess.validation import validate
 
     labels = y.dropna().unique()
     y = y.map(dict(zip(labels, as_spelled(labels, classes_of(model)[0]), strict=True)))
     with step("Validating"):
-        found = validate(model, X, y, weights, reference=reference, verbose=sys.stderr.isatty(), **settings)
+        found = validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
+    found = replace(found, warnings=tuple(map(as_options, dict.fromkeys([*map(str, said), *found.warnings]))))
     if options.output:
         with step("Drawing the report"):
             found.save(options.output)

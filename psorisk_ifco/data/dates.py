@@ -55,7 +55,7 @@ def has_date_type(column: pd.Series) -> bool:
         return pd.api.types.infer_dtype(column.iloc[:1000]) in ("date", "datetime", "time", "period")
     return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
 
-# %% ../../nbs/data/dates.ipynb #62f57f22
+# %% ../../nbs/data/dates.ipynb #593e6304
 def read_dates(texts: Sequence[str], name: str) -> Array:
     "Each of a date column's `texts` as a time, in UTC if it names a zone."
     index = pd.Index(texts)
@@ -67,13 +67,11 @@ def read_dates(texts: Sequence[str], name: str) -> Array:
     if parsed.hasnans:
         parsed = pd.to_datetime(known, format="mixed", dayfirst=is_day_first, errors="coerce", utc=True)
     if form[:2] == "%m" and (parsed.day <= 12).all() and (parsed.day != parsed.month).any() and "%d" in form:
-        said = (
-            f"Dates in column {name!r}, such as {known[0]!r}, could be day first; they were read month first."
-        )
+        said = f"Dates in column {name!r} could be day first; they were read month first."
         warn(said, ReadingWarning)
     if parsed.hasnans:
         warn(
-            f"Column {name!r} holds dates; {known[parsed.isna()][0]!r} is not one and is blank.",
+            f"Column {name!r} holds dates; other texts in it ({parsed.isna().sum():,}) were read as blank.",
             ReadingWarning,
         )
     dates = np.full(len(texts), np.datetime64("NaT"), "datetime64[us]")

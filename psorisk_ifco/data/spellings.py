@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NEVER_LABELS', 'MOST_COMPARED', 'folded', 'spelling_key', 'are_yes_no', 'merged_labels', 'Spellings', 'known_labels']
 
-# %% ../../nbs/data/spellings.ipynb #7fbde43d
+# %% ../../nbs/data/spellings.ipynb #03bd4605
 import math
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -13,7 +13,7 @@ from typing import Literal
 
 from .notices import ReadingWarning, warn
 from .numerals import number_of
-from .values import MISSING_MARKERS, truth_of
+from .values import FEWEST_TO_NAME, MISSING_MARKERS, truth_of
 
 # %% ../../nbs/data/spellings.ipynb #62ac08d5
 NEVER_LABELS = frozenset({"", "?", ".", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
@@ -42,7 +42,7 @@ def are_yes_no(labels: Collection[str]) -> bool:
     answers = [label for label in labels if label.lower() not in MISSING_MARKERS] if len(labels) < 50 else []
     return all(truth_of(label) is not None for label in answers) and not all(map(str.isdigit, answers))
 
-# %% ../../nbs/data/spellings.ipynb #e1c5cbd3
+# %% ../../nbs/data/spellings.ipynb #3c2ffb7d
 def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> list[str]:
     "Each text in the commonest of its spellings, or empty for a blank."
     if len(texts) > MOST_COMPARED:
@@ -57,7 +57,13 @@ def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> l
         if key not in blanks:
             totals[key, text] = totals.get((key, text), 0) + count
     chosen = dict(sorted(totals, key=lambda pair: (totals[pair], pair)))  # the last, and so commonest, wins
-    if merged := [(text, chosen[key]) for key, text in totals if text != chosen[key]]:
+    cases: dict[str, float] = dict.fromkeys(keys, 0.0)
+    for (key, _), total in totals.items():
+        cases[key] += total
+    nameable = [
+        (key, text) for key, text in totals if cases[key] >= FEWEST_TO_NAME or truth_of(key) is not None
+    ]
+    if merged := [(text, chosen[key]) for key, text in nameable if text != chosen[key]]:  # reports list this
         more = f", and {len(merged) - 1:,} more like it" * (len(merged) > 1)
         example = f"{merged[0][0]!r} was read as {merged[0][1]!r}"
         warn(f"In column {name!r}, {example}{more}.", ReadingWarning)
