@@ -75,9 +75,9 @@ def test_a_missing_marker_is_missing_and_other_text_is_an_error():
     assert fit(X.assign(dose=dose.mask(X.index < 99, "n/a")), y) == fit(
         X.assign(dose=X.dose.mask(X.index < 99)), y
     )
-    typed = X.assign(dose=dose.mask(X.index == 5, "<5"))
+    typed = X.assign(dose=dose.mask(X.index == 5, "pending"))
     for action in lambda: fit(typed, y), lambda: fit(X, y).points(typed):
-        with pytest.raises(ValueError, match="'dose' holds numbers, but '<5'"):
+        with pytest.raises(ValueError, match="'dose' holds numbers, but 'pending'"):
             action()
 
 

@@ -78,7 +78,7 @@ def test_reasons_say_nothing_false():
     assert card.reasons({"account": "full", "age": 40})["reason_1"][0] == "account is not none, or is missing"
     assert (
         replace(card, unseen="commonest").reasons({"account": "none", "age": None})["reason_1"][0]
-        == "age is missing"
+        == "age is missing (a value was assumed)"
     )
     assert PER_UNIT.reasons(PER_UNIT_CASES).iloc[3, :4].tolist() == [
         "dose > 1.5",

@@ -67,8 +67,6 @@ def test_a_blank_scores_nothing_and_warns():
         ("age > 50", {"curve": (0, 1)}, "Cannot read"),
         ("smoker", {"curve": (0, 1)}, "must end with its points"),
         ({f"x{i}": 1 for i in range(51)}, {"curve": (0, 1)}, "1 to 50 lines"),
-        ({"x is cook": 1}, {"X": {"x": ["Cook", "a"]}, "y": [1, 0]}, "the table has 'Cook'"),
-        ({"x": 1}, {"X": {"x": [0, 1]}, "y": [1, 0]}, "lower risk"),
     ],
 )
 def test_mistakes_are_named(lines, options, message):

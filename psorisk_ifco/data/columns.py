@@ -36,7 +36,7 @@ MAX_CODES = 250  # so that a code fits in a byte
 REFUSED = 254  # the code of a value that its column cannot take
 _BLOCK_ROWS = 1 << 15  # rows compared with all cut-offs at once: the result stays in the cache
 
-# %% ../../nbs/data/columns.ipynb #ff921aac
+# %% ../../nbs/data/columns.ipynb #360ffa36
 @dataclass(frozen=True)
 class Column:
     "How one column's values map to codes."
@@ -54,7 +54,7 @@ class Column:
     pooled: bool = False  # the other labels are those too rare to name, so one that joins them is assumed
     unit: str = ""  # that its training values carried, such as "%" or "kg"
     span: tuple[float, ...] = field(default=(), compare=False)  # the sizes that are plausible, if known
-    decimal: Literal["", ".", ","] = ""  # the decimal mark of its training values, if they were text
+    decimal: Literal["", ".", ","] = field(default="", compare=False)  # the mark, if it was fitted on text
 
     def __post_init__(self) -> None:
         _check(self)

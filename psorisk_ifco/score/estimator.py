@@ -28,7 +28,7 @@ from .search import Found, default_search
 from .settings import check_columns, constraints, reading, recorded, swarm_settings
 from .swarm import Step
 
-# %% ../../nbs/score/estimator.ipynb #ce828c3a
+# %% ../../nbs/score/estimator.ipynb #50c7ca5b
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -46,7 +46,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     special : {column: numbers}, codes such as -999 that never sort as numbers.
     positive : the class whose risk the card gives.
     blanks : "answer" lets a blank score where enough cases had it; under "neutral" it is never a predictor.
-    class_weight : "balanced" or {class: weight}. It steers the search; risks stay at the true prevalence.
+    class_weight : "balanced" or {class: weight}. It steers the search and `predict`; risks stay true.
     sampling_weights : `sample_weight` holds no frequencies, even if its numbers are whole.
     effort : how long the refinement searches; 0 switches it off.
     published : run the paper's algorithm on the columns as given. See `paper`.
@@ -117,6 +117,8 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not found.has_signal:
             warn(NO_SIGNAL, NoSignalWarning)
         self.card_ = _card(rows, found, given)
+        n, events = np.sum(self.card_.counts, axis=0)[1:]
+        self._class_weights = _class_weights(given, rows, np.array([n - events, events]))
         self.classes_, self.ignored_, self._history, self._names = (
             rows.classes,
             rows.ignored,
@@ -145,10 +147,10 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.array([risk, 1 - risk] if self.classes_[0] == self.card_.event else [1 - risk, risk]).T
 
     def predict(self, X: Any) -> Array:
-        "The likelier class."
+        "The likelier class, once each is weighted by any `class_weight`."
         if is_partitioned(X):
             return X.map_partitions(self.predict, meta=np.asarray(self.classes_[:0]))
-        likelier = self.predict_proba(X).argmax(axis=1)
+        likelier = (self.predict_proba(X) * self._class_weights).argmax(axis=1)
         return self.classes_[likelier]
 
     def __sklearn_tags__(self) -> Any:
@@ -157,7 +159,12 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/score/estimator.ipynb #363192a3
+# %% ../../nbs/score/estimator.ipynb #8dbd22cd
+def _class_weights(given: Mapping[str, Any], rows: Rows, totals: Array) -> Array:
+    "The weight of each of `rows.classes`, given the `totals` of the non-events and the events."
+    return read_class_weight(given["class_weight"], rows.classes, totals[[1 - rows.event, rows.event]])
+
+
 def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Found]:
     settings, wanted = swarm_settings(given), constraints(given)
     rng = np.random.default_rng(given["random_state"])
@@ -172,8 +179,7 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
         check_columns(wanted, rows.names)
         if given["published"]:
             return rows, published_search(rows, settings, rng, given["verbose"])
-        classes = rows.classes[[1 - rows.event, rows.event]]
-        steering = read_class_weight(given["class_weight"], classes, rows.totals)
+        steering = _class_weights(given, rows, rows.totals)[[1 - rows.event, rows.event]]
         return rows, default_search(rows, wanted, settings, given["effort"], rng, given["verbose"], steering)
 
 

@@ -18,7 +18,7 @@ from .points import invert
 
 _RANKED = 32
 
-# %% ../../nbs/score/moves.ipynb #aa42fa9c
+# %% ../../nbs/score/moves.ipynb #10c44676
 @kernel
 def _candidate_sums(bins: Array, offsets: Array, candidates: Candidates) -> Array:
     "Add up the bins of each candidate, as [term, candidate]. Each builds on the one before where it can."
@@ -62,7 +62,7 @@ def rank_moves(
     rules: ColumnRules,
     card: Array,
     weights: Array,
-    ridge: float,
+    ridges: Array,
     hope: float,
 ) -> Array:
     "The candidates dropped and added (or -1) by the best moves that should add less loss than `hope`."
@@ -72,7 +72,7 @@ def rank_moves(
         for row in range(offsets[1]):
             inverse[a, 0] += bins[row, a + 1]
         for b in range(1, size):
-            inverse[a, b] = sums[a + 1, card[b - 1]] + ridge * (a == b)
+            inverse[a, b] = sums[a + 1, card[b - 1]] + ridges[card[b - 1]] * (a == b)
     # A twin of one of the card's conditions holds for the same rows, or for just the others.
     is_new = np.ones(count, np.bool_)
     for b in range(1, size):
@@ -82,7 +82,7 @@ def rank_moves(
     invert(inverse)
     overlap, spare = np.zeros((size, count)), np.empty(count)
     for j in range(count):
-        spare[j] = sums[1, j] + ridge
+        spare[j] = sums[1, j] + ridges[j]
     for a in range(size):
         for b in range(size):
             for j in range(count):

@@ -17,7 +17,7 @@ from .sums import Cells, collapse
 
 N_SCALES = 24
 
-# %% ../../nbs/score/points.ipynb #9dcd9b60
+# %% ../../nbs/score/points.ipynb #594e7cfd
 @kernel
 def invert(matrix: Array) -> None:
     "Invert a small positive definite matrix in place."
@@ -80,7 +80,7 @@ def _has_twins(keys: Array, size: int) -> bool:
 
 
 @kernel
-def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: Array) -> float:
+def fit_weights(cells: Cells, bits: Array, signs: Array, ridges: Array, weights: Array) -> float:
     "Improve `weights` (the intercept, then one for each of the keys' `bits`) in place. Gives the loss."
     narrow = np.zeros(len(cells.keys), np.int64)
     for position, bit in enumerate(bits):
@@ -98,7 +98,7 @@ def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: 
             trial[a] = weights[a] + step[a]
             if a and trial[a] * signs[a - 1] < 0:
                 trial[a] = 0.0
-            penalty = ridge if a else 0.0
+            penalty = ridges[a - 1] if a else 0.0
             loss, gradient[a] = loss + penalty * trial[a] ** 2 / 2, -penalty * trial[a]
             for b in range(size):
                 hessian[a, b] = penalty + 1e-9 if a == b else 0.0
@@ -130,17 +130,14 @@ def fit_weights(cells: Cells, bits: Array, signs: Array, ridge: float, weights: 
             return best - gain + surcharge
     return best + surcharge
 
-# %% ../../nbs/score/points.ipynb #7a3c9bbc
+# %% ../../nbs/score/points.ipynb #3fa77e6f
 @kernel
-def _integer_loss(cells: Cells, points: Array, ridge: float, weights: Array) -> float:
+def _integer_loss(cells: Cells, points: Array, ridges: Array, weights: Array) -> float:
     "The penalised log loss of whole `points` on their best curve, sought from the real `weights`."
-    reach, squares, overlap = 0, 0.0, 0.0
-    for a in range(len(points)):
-        reach, squares, overlap = (
-            reach + abs(points[a]),
-            squares + points[a] ** 2,
-            overlap + points[a] * weights[a + 1],
-        )
+    reach, squares, overlap, ridge = 0, 0.0, 0.0, 0.0
+    for a, value in enumerate(points):
+        reach, squares = reach + abs(value), squares + value**2
+        overlap, ridge = overlap + value * weights[a + 1], ridge + ridges[a] * value**2
     table = np.zeros((3, 2 * reach + 1))
     for score in range(2 * reach + 1):
         table[0, score] = score - reach
@@ -151,14 +148,12 @@ def _integer_loss(cells: Cells, points: Array, ridge: float, weights: Array) -> 
     for cell, score in enumerate(scores):
         table[1, score] += cells.n[cell]
         table[2, score] += cells.events[cell]
-    return fit_curve(table[0], table[1], table[2], ridge * squares, weights[0], overlap / max(squares, 1.0))[
-        0
-    ]
+    return fit_curve(table[0], table[1], table[2], ridge, weights[0], overlap / max(squares, 1.0))[0]
 
 
 @kernel
 def round_weights(
-    cells: Cells, signs: Array, ridge: float, weights: Array, max_points: int
+    cells: Cells, signs: Array, ridges: Array, weights: Array, max_points: int
 ) -> tuple[float, Array]:
     "The best whole points near `weights`, none of them zero, and their penalised log loss."
     size, largest = len(signs), 1e-9
@@ -171,7 +166,7 @@ def round_weights(
             sign = signs[a] if signs[a] else (1 if weights[a + 1] >= 0 else -1)
             rounded = sign * min(max(int(abs(weights[a + 1]) * scale + 0.5), 1), max_points)
             changed, trial[a] = changed or rounded != trial[a], rounded
-        loss = _integer_loss(cells, trial, ridge, weights) if changed else math.inf
+        loss = _integer_loss(cells, trial, ridges, weights) if changed else math.inf
         if loss < best - 1e-6:
             best, points = loss, np.copy(trial)
     unchanged = a = 0
@@ -180,7 +175,7 @@ def round_weights(
         for after in (before - 1, before + 1):
             if 0 < abs(after) <= max_points:
                 points[a] = after
-                loss = _integer_loss(cells, points, ridge, weights)
+                loss = _integer_loss(cells, points, ridges, weights)
                 if loss < best - 1e-6:
                     best, unchanged = loss, 0
                     break

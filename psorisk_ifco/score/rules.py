@@ -22,7 +22,7 @@ from .printing import describe_answers, percent, visible
 
 MAX_RULES = 10_000
 
-# %% ../../nbs/score/rules.ipynb #736c3861
+# %% ../../nbs/score/rules.ipynb #364f5b1e
 def least_score(card: ScoreCard, min_risk: float) -> float:
     "The least score of `card.rising` with a risk of `min_risk` or more; infinite if there is none."
     sign, card = card.direction, card.rising
@@ -40,7 +40,7 @@ def least_score(card: ScoreCard, min_risk: float) -> float:
         dip = scores[first + int(enough[first:].argmin())]
         raise ValueError(
             f"No one score separates risks of {percent(min_risk)} or more: the card's table reaches that "
-            f"at {sign * scores[first]} and is below it at {sign * dip}."
+            f"at {sign * scores[first]} and falls below it at {sign * dip}."
         )
     return scores[first]
 

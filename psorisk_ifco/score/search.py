@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Space', 'search_space', 'Found', 'default_search']
 
-# %% ../../nbs/score/search.ipynb #5553fa01
+# %% ../../nbs/score/search.ipynb #01abe172
 import math
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +20,7 @@ from ..data.workers import progress
 from .candidates import MAX_LEVELS, Candidates, find_candidates, search_column
 from .card import Condition, Count, counts_of
 from .constraints import Constraints, column_rules
+from .decisive import decisive_ridges, decisive_trials
 from .evidence import SIGNIFICANT, chance, log_likelihood, shrunken_curve, split_gains
 from .lines import write_lines
 from .refinement import Refiner
@@ -29,7 +30,7 @@ from .sums import bin_counts, cell_counts, cell_scores, code_block, merge_cells
 from .swarm import Step
 from .unknown import blank_shares
 
-# %% ../../nbs/score/search.ipynb #aff35ce5
+# %% ../../nbs/score/search.ipynb #13428236
 class Space(NamedTuple):
     "What a card can be made of."
 
@@ -40,7 +41,8 @@ class Space(NamedTuple):
     candidates: Candidates
     leaders: dict[str, int]  # each column's best candidate, the best column first
     chance: float  # that noise would give such conditions
-    ridge: float
+    decisive: list[int]  # the rare candidates that are beyond doubt
+    ridges: Array  # one for each candidate
     tilt: Array  # the classes' weights in the search
     with_blanks: dict[int, int]  # for a column whose blanks were dealt out, the block's copy that keeps them
     neutral: bool
@@ -86,6 +88,12 @@ def search_space(rows: Rows, wanted: Constraints, class_weights: Array) -> Space
     reason = "split by no condition into two parts with enough rows"
     rows.ignored.update({column.name: reason for column in columns if column.name not in leaders})
     luck = chance(gains[order[firsts]], tries)
+    ridges, decisive = (
+        np.full(len(gains), _ridge(total, gains)),
+        decisive_ridges(candidates.counts, total, gains),
+    )
+    for j, most in decisive.items():
+        ridges[j] = min(ridges[j], most)
     copies = {j: copy for copy, j in enumerate(shares, len(columns))}
     return Space(
         columns,
@@ -95,7 +103,8 @@ def search_space(rows: Rows, wanted: Constraints, class_weights: Array) -> Space
         candidates,
         leaders,
         luck,
-        _ridge(total, gains),
+        list(decisive),
+        ridges,
         tilt,
         copies,
         neutral,
@@ -142,7 +151,7 @@ def _written(rows: Rows, space: Space, chosen: list[int], points: Array, history
     curve = shrunken_curve(scores, n, events, points, has_signal)
     return Found(columns, conditions, curve, counts, history, has_signal)
 
-# %% ../../nbs/score/search.ipynb #f014091e
+# %% ../../nbs/score/search.ipynb #2d3e44ce
 def default_search(
     rows: Rows,
     wanted: Constraints,
@@ -155,7 +164,7 @@ def default_search(
     "The best card found within the constraints."
     space = search_space(rows, wanted, np.ones(2) if class_weights is None else class_weights)
     rules = column_rules(wanted, [column.name for column in space.columns], rows.ignored)
-    refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridge)
+    refiner = Refiner(rows, space.offsets, space.candidates, rules, space.ridges)
     is_worthwhile = space.chance < 0.5
     effort *= is_worthwhile * (4 if wanted.max_features < wanted.model_size else 1)
     wishes: list[list[str]] = []
@@ -175,5 +184,7 @@ def default_search(
             refiner.climb(start)
     for _ in progress(range(effort), "Looking further", verbose):
         refiner.wander()
-    chosen, points = refiner.best_card(settings.max_points, most=12 + 4 * effort)
+    best = refiner.best(12 + 4 * effort)
+    decisive = decisive_trials(refiner, best[0], space.decisive, settings.max_points) if effort else []
+    chosen, points = refiner.rounded(decisive or best, settings.max_points, by_auc=not decisive)
     return _written(rows, space, chosen, points, history)

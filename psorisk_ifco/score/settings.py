@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parameters', 'swarm_settings', 'constraints', 'check_columns', 'reading', 'recorded']
 
-# %% ../../nbs/score/settings.ipynb #302be9d5
+# %% ../../nbs/score/settings.ipynb #103b294e
 import math
 import numbers
 from collections.abc import Iterable, Mapping
@@ -44,7 +44,6 @@ _DEFAULT_SEARCH_ONLY = (
     "at_most_one",
     "implies",
     "special",
-    "class_weight",
 )
 
 # %% ../../nbs/score/settings.ipynb #d8c7acbb
