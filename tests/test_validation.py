@@ -23,7 +23,6 @@ from psorisk_ifco import (
     PSORisk,
     ScoreCard,
     cross_validate,
-    drift,
     load_dataset,
     partial_dependence,
     validate,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROUNDING', 'is_training_table']
 
-# %% ../../nbs/assess/provenance.ipynb #9f755a5c
+# %% ../../nbs/assess/provenance.ipynb #c15a9238
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from .resampling import fit_whole, quietly, recipe_of
 from .sample import Sample
 from ..data.columns import Column
 from ..data.table import Array
+from ..data.weights import class_sums, evidence
 from ..score.card import ScoreCard
 
 ROUNDING = 1e-3  # the most by which fitting rounds a weight, or a per-unit card a score, as a share of it
@@ -31,7 +32,18 @@ def _is_unplaced(column: Column, values: pd.Series) -> Array:
     low, high = (replace(column, stand_in=band).codes(values, fitting=True) for band in (0, len(column.cuts)))
     return np.asarray(low != high)
 
-# %% ../../nbs/assess/provenance.ipynb #614947b7
+# %% ../../nbs/assess/provenance.ipynb #23a6659c
+def _gives_mean_score(card: ScoreCard, scores: Array, is_event: Array, sample: Sample) -> bool:
+    "A per-unit card counts bands of scores, each at its mean. Format version 1 scaled both classes alike."
+    labels, (listed, n, events) = is_event.astype(np.intp), np.transpose(card.counts)
+    for scales in evidence(class_sums(sample.weights, labels, 2), not sample.are_counts).scales, np.ones(2):
+        recorded = np.average(listed, weights=scales @ [n - events, events])
+        found = np.average(scores, weights=sample.weights * scales[labels])
+        if abs(found - recorded) <= ROUNDING * np.average(abs(listed), weights=n):
+            return True
+    return False
+
+
 def _gives_counts(card: ScoreCard, sample: Sample) -> bool:
     is_event = class_positions(sample.classes, [card.event], strict=False)[sample.codes] == 0
     scores, weights = card.points(sample.frame), sample.weights
@@ -39,9 +51,8 @@ def _gives_counts(card: ScoreCard, sample: Sample) -> bool:
     if sample.are_counts and not np.isclose(n.sum(), weights.sum(), rtol=1e-9):
         return False
     tolerance = 1e-9 if sample.are_counts else min(ROUNDING, 0.1 / len(weights) ** 0.5)  # well under chance
-    if card.per_unit:  # its counts are of bands of scores, which keep their mean
-        gap = np.average(scores, weights=weights) - np.average(listed, weights=n)
-        if abs(gap) > ROUNDING * np.average(abs(listed), weights=n):
+    if card.per_unit:
+        if not _gives_mean_score(card, scores, is_event, sample):
             return False
         scores, listed = np.zeros(len(scores)), np.zeros(len(listed))
     at = np.unique(np.concatenate([scores, listed]), return_inverse=True)[1]
@@ -53,14 +64,14 @@ def _gives_counts(card: ScoreCard, sample: Sample) -> bool:
     slack = tolerance + unplaced / weights.sum()
     return all(abs(gap.sum()) <= tolerance and abs(gap).max() <= slack for gap in gaps)
 
-# %% ../../nbs/assess/provenance.ipynb #4ad52eff
+# %% ../../nbs/assess/provenance.ipynb #dd2b75a1
 def _gives_answers(policy: PlannedPolicy, sample: Sample) -> bool:
     labels, n_classes = (
         class_positions(sample.classes, list(policy.classes))[sample.codes],
         len(policy.classes),
     )
     shares = np.bincount(labels, sample.weights, n_classes) / sample.weights.sum()
-    if not np.allclose(shares, policy.numbers.model.prior, rtol=1e-9 if sample.are_counts else ROUNDING):
+    if not np.allclose(shares, policy.numbers.model.prior, rtol=1e-9, atol=0):
         return False
     if not policy.about.mean_answers:
         return _gives_cuts(policy, sample)
@@ -75,6 +86,8 @@ def _gives_answers(policy: PlannedPolicy, sample: Sample) -> bool:
 
 
 def _gives_cuts(policy: PlannedPolicy, sample: Sample) -> bool:
+    if not sample.are_counts and len(np.unique(sample.weights)) > len(sample.classes):
+        return True  # such weights gave other cut-offs then, and no other table has their shares
     cuts = {column.name: column.cuts for column in fit_whole(recipe_of(policy), sample, 0).policy_.columns}
     return all(cuts.get(column.name, column.cuts) == column.cuts for column in policy.columns)
 

@@ -45,7 +45,7 @@ from ..score.recalibration import event_rows
 
 RISK_CUTOFFS = np.array([1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90]) / 100  # for a model without scores
 
-# %% ../../nbs/assess/validation.ipynb #eb5b6374
+# %% ../../nbs/assess/validation.ipynb #50b49630
 def _choose_kind(asked: str, is_seen: bool | None, model: Any, frame: pd.DataFrame) -> Kind:
     searched = searched_by(model)
     if asked == "internal":
@@ -68,7 +68,7 @@ def _same_search(model: Any, frame: pd.DataFrame) -> tuple[Any, int]:
     "An estimator that repeats the model's search on `frame`, and how many columns it chooses from."
     recipe, card = need_recipe(model), card_of(model)
     if card is None or not card.searched:
-        return recipe, frame.shape[1]
+        return recipe, len(getattr(policy_of(model), "columns", frame.columns))
     if model is card:  # a column that its search never saw could leak the outcome
         recipe.set_params(exclude=sorted(set(frame) - set(card.searched)))
     return recipe, len(card.searched)

@@ -28,10 +28,11 @@ from .terminal import note, say, step
 from ..data.files import find_names
 from ..data.notices import relaying, warn
 
-# %% ../../nbs/cli/reporting.ipynb #08f1f3ba
+# %% ../../nbs/cli/reporting.ipynb #151dcbb9
 class _Table(NamedTuple):
     frame: pd.DataFrame
     weights: Any
+    weighted_by: str | None
 
 
 def _read(source: str, model: Any, options: Namespace) -> _Table:
@@ -43,7 +44,12 @@ def _read(source: str, model: Any, options: Namespace) -> _Table:
     found = find_names([name], list(frame)).get(name) if name else None
     if name and not found:
         warn(f"{source} has no column {name!r} of weights, so each of its rows counts once.")
-    return _Table(frame, numbers_in(frame, found))
+    return _Table(frame, numbers_in(frame, found), found)
+
+
+def _predictors(table: _Table, *others: Any) -> pd.DataFrame:
+    "A reference table without the columns whose drift means nothing."
+    return table.frame.drop(columns=[table.weighted_by, *others], errors="ignore")
 
 
 def _drift(model: Any, reference: _Table, current: _Table, options: Namespace) -> None:
@@ -55,12 +61,17 @@ def _drift(model: Any, reference: _Table, current: _Table, options: Namespace) -
             f"{options.file} has no outcome, so there is no page to save. Leave out -o for the drift."
         )
     tables = drift_tables(
-        reference.frame, current.frame, model, reference.weights, current.weights, options.sampling_weights
+        _predictors(reference),
+        current.frame,
+        model,
+        reference.weights,
+        current.weights,
+        options.sampling_weights,
     )
     say(f"Drift from {options.reference} to {options.file}, which has no outcome to validate on.\n")
     say("\n\n".join(map(section_text, drift_sections(*tables))))
 
-# %% ../../nbs/cli/reporting.ipynb #6b89d41d
+# %% ../../nbs/cli/reporting.ipynb #0e7c9f6d
 def report(options: Namespace) -> None:
     "`psorisk report`"
     model = load_model(options.model)
@@ -86,7 +97,7 @@ def report(options: Namespace) -> None:
         "random_state": options.seed,
     }
     if reference is not None:
-        settings["reference"] = reference.frame.drop(columns=[y.name], errors="ignore")
+        settings["reference"] = _predictors(reference, y.name)
         settings["reference_weight"] = (
             [1] * len(reference.frame) if reference.weights is None else reference.weights
         )
