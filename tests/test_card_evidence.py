@@ -145,7 +145,7 @@ def test_the_scale_of_sampling_weights_changes_nothing():
 
 def test_class_weights_steer_the_search_but_not_the_risks():
     model = PSORisk(3, class_weight={1: 20}, random_state=0).fit(X, Y)
-    assert model.card_.columns != fit(X, Y, model_size=3).columns
+    assert model.card_.conditions != fit(X, Y, model_size=3).conditions
     assert model.card_.risk(X).mean() == pytest.approx(Y.mean(), abs=1e-4)
     assert (model.predict(X) == (model.card_.risk(X) > 1 / 21)).all()
     assert_counts_are_the_printed_cards(model.card_, X, Y)
@@ -159,7 +159,7 @@ def test_class_weights_steer_the_search_but_not_the_risks():
 def test_a_card_on_which_more_points_are_safer(risks):
     card = ScoreCard.from_lines({"a < 0": 2, "b < 0": 1}, **risks)
     assert card.direction == -1 and ScoreCard.from_json(card.to_json()) == card
-    assert card.reasons({"a": 1, "b": 1}).iloc[0, :4].tolist() == ["a ≥ 0", 2, "b ≥ 0", 1]
+    assert card.reasons({"a": 1, "b": -1}).iloc[0, :2].tolist() == ["a ≥ 0, or is missing", 2]
     rules, is_risky = card.rules(0.3), card.risk(X) >= 0.3
     assert (rules.holds(X).any(axis=1) == is_risky).all() and (
         (card.points(X) <= rules.max_score) == is_risky

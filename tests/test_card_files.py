@@ -109,7 +109,7 @@ def test_an_edit_with_a_new_checksum_is_refused_or_works(model):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (LEARNED.to_json().replace('"version": 2', '"version": 3'), "format version 2"),
+        (LEARNED.to_json().replace('"version": 2', '"version": 3'), "format version 3"),
         (MODELS[-1].to_json(), "not a card"),
         ("[" * 100_000, "not JSON"),
         ('{"format": "other"}', "not a psorisk_ifco model"),

@@ -202,8 +202,9 @@ def test_a_duration_is_a_number_of_days(as_file):
     waits = pd.Series(pd.to_timedelta(RATE, unit="D"))
     card = card_on(waits)
     assert card.table()["condition"][0] == "x ≥ 15" and card.columns[0].unit == "days"
-    for same in waits.astype(object), waits.astype("duration[ns][pyarrow]"), as_file(waits)["x"]:
+    for same in waits.astype(object), waits.astype("duration[ns][pyarrow]"):
         assert card_on(same) == card
+    assert PSORisk(1, random_state=0).fit(as_file(waits), Y).card_ == card
     assert flags(card, datetime.timedelta(hours=24 * 20), "3 days", 16) == [True, False, True]
 
 
