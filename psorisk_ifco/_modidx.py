@@ -239,6 +239,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                       'psorisk_ifco/acquisition/interview_plan.py')},
             'psorisk_ifco.acquisition.learning': { 'psorisk_ifco.acquisition.learning.Basis': ( 'acquisition/learning.html#basis',
                                                                                                 'psorisk_ifco/acquisition/learning.py'),
+                                                   'psorisk_ifco.acquisition.learning._allowing_for_skips': ( 'acquisition/learning.html#_allowing_for_skips',
+                                                                                                              'psorisk_ifco/acquisition/learning.py'),
                                                    'psorisk_ifco.acquisition.learning._chance': ( 'acquisition/learning.html#_chance',
                                                                                                   'psorisk_ifco/acquisition/learning.py'),
                                                    'psorisk_ifco.acquisition.learning._cut_chances': ( 'acquisition/learning.html#_cut_chances',

@@ -100,6 +100,13 @@ def test_neutral_blanks_are_free_skips(model, ordered_when_well):
         assert present == pytest.approx(blank, abs=0.06)
 
 
+def test_a_class_that_always_skips_gives_the_answers_no_meaning(model, ordered_when_well):
+    X, y = ordered_when_well
+    model.set_params(blanks="neutral").fit(X.assign(test=X["test"].mask(y == 1)), y)
+    for answer in "common", "seldom":
+        assert model.start({"test": answer}).belief[1] == pytest.approx(y.mean(), abs=0.02)
+
+
 def test_neutral_blanks_do_not_predict_through_another_column():
     rng = np.random.default_rng(0)
     a, b, c, is_blank = rng.integers(2, size=(4, 6000))

@@ -6,7 +6,7 @@
 __all__ = ['PAIRED_COLUMNS', 'BUDGET_ROWS', 'in_own_order', 'has_signal', 'fit_likelihoods', 'Basis', 'basis_of', 'learn',
            'learn_within']
 
-# %% ../../nbs/acquisition/learning.ipynb #adddf94f
+# %% ../../nbs/acquisition/learning.ipynb #32cf6307
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, chdtri
+from scipy.special import chdtrc, chdtri, rel_entr
 
 from .bins import CANDIDATE_CUTS, Binned, Examples, class_counts
 from .budget import CLOSE_ENOUGH, Attempt, within_budget
@@ -51,11 +51,13 @@ def in_own_order(columns: Sequence[Binned], data: Examples) -> tuple[list[Binned
     order = sorted(range(len(columns)), key=rank)
     return [columns[at] for at in order], data._replace(codes=data.codes[order])
 
-# %% ../../nbs/acquisition/learning.ipynb #0217b9b7
+# %% ../../nbs/acquisition/learning.ipynb #592b7ff6
 def _chance(counts: np.ndarray, searched: int) -> float:
     "The p-value of a table. Answers too rare for Pearson's test are pooled."
     rare = counts.sum(axis=1) < min(5, counts.sum() / 10)
-    statistic, freedom, _ = association(np.vstack([counts[~rare], counts[rare].sum(axis=0)]))
+    counts = np.vstack([counts[~rare], counts[rare].sum(axis=0)])
+    pearson, freedom, expected = association(counts)
+    statistic = min(pearson, 2 * rel_entr(counts, expected).sum())  # Pearson's alone flatters a rare class
     return float(chdtrc(freedom + 3 * searched * (counts.shape[1] - 1), statistic))
 
 
@@ -88,7 +90,13 @@ def has_signal(columns: Sequence[Binned], data: Examples) -> bool:
     pairs = list(_pair_chances(columns, data))
     return min(pairs, default=1) * len(pairs) < 0.005 and bool(pairs)
 
-# %% ../../nbs/acquisition/learning.ipynb #7b64f7a6
+# %% ../../nbs/acquisition/learning.ipynb #16d2e61a
+def _allowing_for_skips(counts: Array, totals: Array) -> Array:
+    "As far as a class skips, turn the rows that Laplace adds from an even spread to that of all classes."
+    overall = (counts.sum(axis=1) + 1) / (counts.sum() + len(counts))
+    return counts + np.outer(len(counts) * overall - 1, 1 - counts.sum(axis=0) / totals)
+
+
 def fit_likelihoods(
     columns: Sequence[Binned], data: Examples, published: bool, signal: bool, rng: np.random.Generator
 ) -> Likelihoods:
@@ -98,7 +106,7 @@ def fit_likelihoods(
     if size > most:
         raise ValueError(f"The columns' answers times the classes come to {size:,}; the limit is {most:,}.")
     if published:
-        return naive_bayes([binned.counts for binned in columns], totals)
+        return naive_bayes([_allowing_for_skips(binned.counts, totals) for binned in columns], totals)
     if signal:
         return fit_mixture(columns, data, rng)
     return naive_bayes([np.outer(each.counts.sum(axis=1), np.ones(len(totals))) for each in columns], totals)
