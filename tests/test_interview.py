@@ -109,7 +109,7 @@ def test_a_typed_in_card_learns_the_other_categories():
     )
     with pytest.warns(UnseenValueWarning):
         card.points({"job": "clerk"})
-    interview = card.interview(pd.DataFrame({"job": ["cook", "clerk"]}))
+    interview = card.interview(pd.DataFrame({"job": ["cook", "clerk"] * 5}))
     assert interview.start().answer("clerk").decision == "good"
     assert interview.predict({"job": ["cook", "clerk", None]}).tolist() == ["bad", "good", "bad"]
 

@@ -102,7 +102,7 @@ def choose_cuts(counts: Array, straddled: Sequence[int] = ()) -> tuple[Array, in
         _add_best_cut(running, sizes, is_edge, least_sides, True)
     return is_edge.nonzero()[0][1:-1], found
 
-# %% ../../nbs/acquisition/bins.ipynb #235b74ec
+# %% ../../nbs/acquisition/bins.ipynb #a8e7492b
 class Binned(NamedTuple):
     "One training column."
 
@@ -162,6 +162,6 @@ def bin_table(
         binned, rows.codes[len(columns)] = _bin(found, values, rows, n_classes, published)
         if np.count_nonzero(binned.counts.any(axis=1)) > 1:
             columns.append(binned)
-        else:  # it varies only in skips or in pooled labels
-            ignored[found.name] = "varied only by rare labels" if binned.column.pooled else "constant"
+        else:  # it varies only in its skips, or among pooled labels
+            ignored[found.name] = "made of rare labels" if binned.column.pooled else "constant"
     return columns, rows._replace(codes=rows.codes[: len(columns)]), ignored
