@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/assess/cases.ipynb #1516ec51
+# %% ../../nbs/assess/cases.ipynb #38121428
 from functools import partial
 from typing import Any
 
@@ -18,12 +18,13 @@ from .models import need_policy
 from .plots import name_rows
 from .style import BLUE, ORANGE, PALETTE, axes, finish, legend_beside, plain
 from ..data.notices import collecting
+from ..data.numerals import written
 from ..data.values import text_of
 from ..score.printing import percent
 
 GRID_POINTS = 500
 
-# %% ../../nbs/assess/cases.ipynb #67bd8eca
+# %% ../../nbs/assess/cases.ipynb #bb5ed9c0
 def _code(policy: Policy, question: str, answer: Any) -> int:
     "An answer as the policy takes it."
     position = policy.positions[question]
@@ -36,7 +37,8 @@ def _answered(policy: Policy, question: str, answer: Any) -> str:
         return f"{question} skipped"
     if column.kind == "category" or code >= column.missing_code:  # so a rare label is not shown
         return f"{question}: {(*column.labels, 'a new value')[code]}"
-    return f"{question}: {format(answer, '.6g') if isinstance(answer, float) else text_of(answer)}"
+    is_number = isinstance(answer, float)
+    return f"{question}: {written(float(f'{answer:.6g}'), column.unit) if is_number else text_of(answer)}"
 
 
 def belief_trace(model: Any, row: Any) -> pd.DataFrame:

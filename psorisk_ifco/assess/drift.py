@@ -6,7 +6,7 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'MOST_SCORES', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/assess/drift.ipynb #ebd9f9a8
+# %% ../../nbs/assess/drift.ipynb #097cbc51
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from .cutoffs import by_risk
 from .models import beliefs, card_of, classes_of, names_of, policy_of, reading_of
 from .resampling import quietly
 from .sample import case_weights, weighted_survey
+from .units import without_lists
 from ..data.columns import Column
 from ..data.cuts import cuts_for
 from ..data.notices import warn
@@ -39,7 +40,7 @@ def psi_terms(counts: Array) -> Array:
     p, q = np.where(counts > 0, counts, 0.5) / counts.sum(axis=1, keepdims=True)
     return np.where(counts.any(axis=0), (q - p) * np.log(q / p), 0)
 
-# %% ../../nbs/assess/drift.ipynb #0c0f9487
+# %% ../../nbs/assess/drift.ipynb #3ae769f7
 class _Side(NamedTuple):
     "One of the two tables."
 
@@ -49,7 +50,7 @@ class _Side(NamedTuple):
 
 
 def _side(X: Any, names: list[str] | None, sample_weight: Any, sampling: bool) -> _Side:
-    frame = training_frame(as_frame(X, names))
+    frame = without_lists(training_frame(as_frame(X, names)))
     weights, are_counts = case_weights(sample_weight, len(frame), sampling)
     rows = slice(None) if weights.all() else weights.nonzero()[0]
     return _Side(frame.iloc[rows], weights[rows], are_counts)
