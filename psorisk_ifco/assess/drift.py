@@ -145,7 +145,7 @@ def _all_bands(model: Any, sides: list[_Side], how: Reading) -> Iterator[_Bands 
         elif name in needed or (column is not None and name != outcome):
             yield name
 
-# %% ../../nbs/assess/drift.ipynb #edc44a22
+# %% ../../nbs/assess/drift.ipynb #530111fa
 def _band_table(bands: _Bands) -> pd.DataFrame:
     before, after = bands.counts / bands.counts.sum(axis=1, keepdims=True)
     table = {"column": bands.name, "band": bands.labels, "before": before, "after": after}
@@ -194,8 +194,8 @@ def drift_tables(
     gone = [each for each in found if isinstance(each, str)]
     if gone:
         listed = ", ".join(repr(name) for name in gone if name != SCORE)
-        score = ", nor that of the model's score" * (SCORE in gone)
-        warn(f"A table lacks {listed}, so that drift cannot be measured{score}.")
+        score = ", nor for the model's score" * (SCORE in gone)
+        warn(f"Drift cannot be measured for {listed}, which a table lacks{score}.")
     rows = [_verdict(table, [side.weights.sum() for side in sides]) for table in tables.values()]
     rows += [{"column": name, "shift": GONE, "grew_most": ""} for name in gone]
     rows.sort(key=lambda row: (row["column"] != SCORE, -row.get("psi", np.inf)))

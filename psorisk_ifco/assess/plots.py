@@ -57,7 +57,7 @@ def plot_decision_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_ylim(-0.2 * top, 1.1 * top)
     return finish(ax, "Risk at which one would act", "Net benefit per case", percent="x")
 
-# %% ../../nbs/assess/plots.ipynb #f5d9422d
+# %% ../../nbs/assess/plots.ipynb #75870cc0
 def name_rows(ax: Axes, names: Sequence[Any]) -> None:
     "Label the rows 0, 1, ... of a horizontal chart, from the top down."
     ax.set_yticks(range(len(names)), [plain(name, 45) for name in names])
@@ -97,6 +97,7 @@ def plot_drift(drift: pd.DataFrame, ax: Axes | None = None) -> Axes:
     ax.axvline(0.1, linestyle=":", color=GREY, label="moderate")
     ax.axvline(0.25, linestyle="--", color=GREY, label="major")
     name_rows(ax, shown["column"].tolist())
+    legend_beside(ax)
     return finish(ax, "Population stability index", "Column", grid="x")
 
 

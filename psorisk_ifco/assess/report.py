@@ -105,7 +105,7 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/assess/report.ipynb #014fd147
+# %% ../../nbs/assess/report.ipynb #28106dad
 def _rate(share: float) -> str:
     return percent(share, 0 if 0.01 <= share <= 0.99 else 1)
 
@@ -130,7 +130,8 @@ def _interval(found: Iterable[float], printed: Callable[[float], str]) -> str:
     value, lower, upper = found
     if pd.isna(value):
         return "–"
-    return f"{printed(value)} ({printed(lower).removesuffix('%')} to {printed(upper)})"
+    estimate = _counted(value) if printed is _rate and value in (0, 1) else printed(value)
+    return f"{estimate} ({printed(lower).removesuffix('%')} to {printed(upper)})"
 
 
 def _intervals(table: pd.DataFrame, name: str, printed: Callable[[float], str]) -> list[str]:
