@@ -132,11 +132,10 @@ def _check(column: Column) -> None:
     if not 0 <= column.stand_in <= column.missing_code:
         raise ValueError(f"Column {column.name!r} has no band number {column.stand_in}.")
 
-# %% ../../nbs/data/columns.ipynb #a4b4832a
+# %% ../../nbs/data/columns.ipynb #91cc738b
 def _edges(column: Column, dtype: Any) -> Array:
     "The least value of each band but the first."
-    with np.errstate(over="ignore"):
-        edges = np.array(column.cuts, dtype)
+    edges = np.array(column.cuts, dtype)
     return np.where(column.strict, np.nextafter(edges, np.inf), edges) if column.strict else edges
 
 
@@ -150,7 +149,8 @@ def _band_codes(column: Column, numbers: Array) -> Array:
         np.add.reduce((block >= edges[:, None]).view(np.uint8), axis=0, dtype=np.uint8, out=out)
         for code, value in enumerate(column.special, len(edges) + 1):
             out[block == value] = code
-        out[block != block] = column.missing_code
+        if numbers.dtype.kind == "f":
+            out[block != block] = column.missing_code
     return codes
 
 

@@ -97,39 +97,52 @@ def _source(sheet: Sheet, decimal: str | None) -> _Source:
 
     return _Source(decimal, mark)
 
-# %% ../../nbs/data/files.ipynb #e2a24cd2
-_PLAIN = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?|NA|")
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def _quick_numbers(column: pa.ChunkedArray, decimal: str | None) -> pd.Series | None:
-    first = column[:30].drop_null().to_pylist()
-    if not (any(first) and all(map(_PLAIN.fullmatch, first))):
-        return None
-    marks = {mark for text in first for mark in ".," if mark in text and not _THOUSANDS.fullmatch(text)}
-    if decimal and marks - {decimal}:
-        return None
-    column = pc.if_else(pc.is_in(column, pa.array(["", "NA"], column.type)), None, column)
-    if marks == {","} and not pc.any(pc.match_substring(column, ".")).as_py():
-        column = pc.replace_substring(column, ",", ".")
-    elif "," in marks:
-        return None
-    elif not marks:  # whole numbers, unless they look like ids
-        length = pc.binary_length(column)
-        is_padded = pc.and_(pc.starts_with(column, "0"), pc.greater(length, 1))
-        if pc.any(pc.or_(is_padded, pc.greater(length, 15))).as_py():
-            return None
-    try:
-        return column.cast(pa.float64() if marks else pa.int64()).to_pandas()
-    except pa.ArrowInvalid:
-        return None
-
-# %% ../../nbs/data/files.ipynb #f8a41a7b
+# %% ../../nbs/data/files.ipynb #515f479d
 class _Typed(NamedTuple):
     values: pd.Series
     unit: str = ""  # that its numbers were written with
 
 
+_MARKERS = sorted({form(marker) for marker in MISSING_MARKERS for form in (str, str.upper, str.title)})
+
+
+def _plain_digits(column: pa.ChunkedArray, mark: str, sign: str) -> pa.ChunkedArray:
+    "Numbers without their thousands and currency `sign`, and with a decimal point."
+    between, money = "," if mark == "." else ".", f"(?: ?{re.escape(sign)} ?)?"
+    form = rf"^-?{money}(?:\d+|[1-9]\d{{0,2}}(?:[{between}]\d{{3}})+)(?:[{mark}]\d+)?{money}$"
+    if not pc.all(pc.match_substring_regex(column, form)).as_py():
+        raise pa.ArrowInvalid("another form")
+    for old, new in {between: "", sign: "", " ": "", mark: "."}.items():
+        column = pc.replace_substring(column, old, new) if old not in ("", new) else column
+    return column
+
+
+def _quick_numbers(column: pa.ChunkedArray, decimal: str | None) -> _Typed | None:
+    first = column[:30].drop_null().to_pylist()
+    numerals = column_numerals(first)
+    marks, sign = proven_marks(numerals), shared_unit(numerals)
+    if (
+        not all(numerals)
+        or set(numerals) <= {BLANK}
+        or sign == "%"
+        or any(each.is_word_unit for each in numerals if each)
+        or len(marks | {decimal} - {None}) > 1
+    ):
+        return None
+    column = pc.if_else(pc.is_in(column, pa.array(_MARKERS, column.type)), None, column)
+    try:
+        if marks and (sign or "," in "".join(first)):
+            column = _plain_digits(column, min(marks), sign)
+        elif not marks:  # whole numbers, unless they look like ids
+            length = pc.binary_length(column)
+            is_padded = pc.and_(pc.starts_with(column, "0"), pc.greater(length, 1))
+            if pc.any(pc.or_(is_padded, pc.greater(length, 15))).as_py():
+                return None
+        return _Typed(column.cast(pa.float64() if marks else pa.int64()).to_pandas(), sign)
+    except pa.ArrowInvalid:
+        return None
+
+# %% ../../nbs/data/files.ipynb #42aa955f
 def _values(
     texts: list[str], numerals: list[Numeral | None], name: str, source: _Source
 ) -> list[float | None]:
@@ -171,7 +184,7 @@ def _numbers(
     is_whole = unit != "%" and ((values == values.round()) & (np.abs(values) < 2**53)).all()
     return _Typed(pd.Series(values.astype(np.int64 if is_whole else float)[distinct.positions]), unit)
 
-# %% ../../nbs/data/files.ipynb #e13ff4da
+# %% ../../nbs/data/files.ipynb #7fdecbba
 _ID = re.compile(r"0\d+|\d{16,}")
 
 
@@ -196,7 +209,7 @@ def _inferred(column: pa.ChunkedArray, name: str, source: _Source) -> _Typed:
     if not is_text(column):
         return _Typed(_stored(column))
     if (numbers := _quick_numbers(column, source.stated)) is not None:
-        return _Typed(numbers)
+        return numbers
     distinct = _distinct(column)
     step = len(distinct.cells) // MOST_COMPARED + 1  # a sample tells ids and free text from numbers
     texts, counts = distinct.cells[::step].to_pylist(), distinct.counts[::step]
@@ -225,7 +238,7 @@ def _stored(column: pa.ChunkedArray) -> pd.Series:
         return column.to_pandas().astype("boolean")
     return column.to_pandas(date_as_object=False)
 
-# %% ../../nbs/data/files.ipynb #6ecc91db
+# %% ../../nbs/data/files.ipynb #ec3b5084
 def _as_fitted(column: pa.ChunkedArray, fitted: Column, source: _Source) -> _Typed:
     if not (is_text(column) or pa.types.is_dictionary(column.type)):
         return _Typed(_stored(column))
@@ -234,7 +247,7 @@ def _as_fitted(column: pa.ChunkedArray, fitted: Column, source: _Source) -> _Typ
         and is_text(column)
         and (quick := _quick_numbers(column, source.stated)) is not None
     ):
-        return _Typed(quick)
+        return quick
     distinct = _distinct(column)
     texts = distinct.cells.to_pylist()
     if fitted.kind == "category":

@@ -45,7 +45,7 @@ class Numeral(NamedTuple):
 
 BLANK = Numeral(math.nan, math.nan)
 
-# %% ../../nbs/data/numerals.ipynb #0c516fa6
+# %% ../../nbs/data/numerals.ipynb #f8d1201b
 def _digits(decimal: str, thousands: str) -> re.Pattern[str]:
     groups = "|".join(
         rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{2,3}})*[{mark}]\d{{3}}" for mark in (thousands, " ", "'’")
@@ -74,8 +74,11 @@ def read_numeral(text: str) -> Numeral | None:
     "What `text` says as a number, or None if it is a word."
     if len(text) > _LONGEST:
         return None
-    if text.isdecimal():
-        return Numeral(float(text), float(text))
+    whole, point, decimals = text.removeprefix("-").partition(".")
+    if whole.isdecimal() and (
+        not point or (decimals.isdecimal() and len(decimals) != 3)
+    ):  # the usual case, quickly
+        return Numeral(number := float(text), None if point else number)
     text = (text if text.isascii() else unicodedata.normalize("NFKC", text).replace("−", "-")).strip()
     if found := _NUMERAL.fullmatch(text):
         return _numeral(*found.groups(""))

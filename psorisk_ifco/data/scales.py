@@ -14,7 +14,7 @@ from .numerals import written
 from .table import Array
 from .values import text_of
 
-# %% ../../nbs/data/scales.ipynb #789e4f5b
+# %% ../../nbs/data/scales.ipynb #d5468b22
 def span_of(values: Array) -> tuple[float, ...]:
     "The plausible sizes for a column with these sorted distinct `values`."
     if not len(values):
@@ -22,7 +22,7 @@ def span_of(values: Array) -> tuple[float, ...]:
     trim = len(values) // 100  # one wild value must not make every size plausible
     high = max(abs(values.item(trim)), abs(values.item(-1 - trim)))
     low = max(values.item(0), -values.item(-1), 0)
-    return tuple(float(f"{min(size, 1e300):.0e}") for size in (low / 2, 2 * high))
+    return float(f"{min(low, 1e300) / 2:.0e}"), float(f"{2 * min(high, 1e300):.0e}")
 
 # %% ../../nbs/data/scales.ipynb #59bd18fb
 LARGEST_SHARE = 4.0  # a column whose span ends above this does not hold shares of one

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NEVER_LABELS', 'MOST_COMPARED', 'folded', 'spelling_key', 'are_yes_no', 'merged_labels', 'Spellings', 'known_labels']
 
-# %% ../../nbs/data/spellings.ipynb #03bd4605
+# %% ../../nbs/data/spellings.ipynb #85be6a49
 import math
 import unicodedata
 from collections.abc import Collection, Sequence
@@ -13,9 +13,9 @@ from typing import Literal
 
 from .notices import ReadingWarning, warn
 from .numerals import number_of
-from .values import FEWEST_TO_NAME, MISSING_MARKERS, truth_of
+from .values import FEWEST_TO_NAME, MISSING_MARKERS, YES_NO, truth_of
 
-# %% ../../nbs/data/spellings.ipynb #62ac08d5
+# %% ../../nbs/data/spellings.ipynb #700adddc
 NEVER_LABELS = frozenset({"", "?", ".", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MOST_COMPARED = 20_000  # a column with more distinct texts holds ids or free text
 
@@ -39,13 +39,26 @@ def spelling_key(label: str) -> str:
 
 def are_yes_no(labels: Collection[str]) -> bool:
     "Whether `labels` are words for yes and no, with at most such others as 'unknown'."
-    answers = [label for label in labels if label.lower() not in MISSING_MARKERS] if len(labels) < 50 else []
-    return all(truth_of(label) is not None for label in answers) and not all(map(str.isdigit, answers))
+    answers = set(map(str.lower, labels)) - MISSING_MARKERS
+    return answers <= YES_NO.keys() and not answers <= {"0", "1"}
 
-# %% ../../nbs/data/spellings.ipynb #3c2ffb7d
+# %% ../../nbs/data/spellings.ipynb #bfb93b00
+def _are_tidy(texts: Sequence[str]) -> bool:
+    "A quick test that most columns pass: plain text, with nothing that could be merged."
+    joined = " ".join(texts)
+    words = set(map(str.lower, texts))
+    is_plain = joined.isascii() and joined.isprintable() and "  " not in f" {joined} "
+    return (
+        is_plain
+        and len(words) == len(texts)
+        and words.isdisjoint(MISSING_MARKERS)
+        and len(words & YES_NO.keys()) < 2
+    )
+
+
 def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> list[str]:
     "Each text in the commonest of its spellings, or empty for a blank."
-    if len(texts) > MOST_COMPARED:
+    if len(texts) > MOST_COMPARED or _are_tidy(texts):
         return list(texts)
     keys = list(map(spelling_key, texts))
     is_coded = {key.lstrip("-").isdecimal() for key in keys if key.lower() not in MISSING_MARKERS} == {True}

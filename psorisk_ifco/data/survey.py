@@ -126,12 +126,15 @@ def _is_straddled(found: Survey, cut: float) -> bool:
         doubtful[is_below] += weight * ((number >= cut) == is_below)
     return bool(doubtful[True] > below / 10 or doubtful[False] > (found.weights.sum() - below) / 10)
 
-# %% ../../nbs/data/survey.ipynb #a9c1346c
+# %% ../../nbs/data/survey.ipynb #81b3241e
 def tally(values: Array, weights: Array | None) -> tuple[Array, Array]:
     "The distinct `values` in order, and the total weight of each."
     if weights is not None:
         distinct, positions = np.unique(values, return_inverse=True)
         return distinct, np.bincount(positions, weights, len(distinct))
+    if values.dtype.kind in "iu" and len(values) and values.min() >= 0 and values.max() < len(values):
+        counts = np.bincount(values.astype(np.intp, copy=False))  # quicker than sorting
+        return (distinct := counts.nonzero()[0]), counts[distinct].astype(float)
     ordered = np.sort(values)
     changes = np.ones(len(ordered) + 1, bool)
     np.not_equal(ordered[1:], ordered[:-1], out=changes[1:-1])
@@ -162,7 +165,7 @@ def number_survey(name: str, numbers: Array, weights: Array | None, special: tup
     is_flag = not special and 0 < len(values) <= 2 and {0, 1}.issuperset(values.tolist())
     return Survey(name, "flag" if is_flag else "number", values, totals, missing, len(numbers), special)
 
-# %% ../../nbs/data/survey.ipynb #332f2886
+# %% ../../nbs/data/survey.ipynb #75d2638c
 def label_survey(name: str, labels: Labels, weights: Array | None, dtype: Any = None) -> Survey:
     "The survey of a column of categories. A pandas Categorical keeps its order; other labels are sorted."
     counts = np.bincount(np.add(labels.positions, 1, dtype=np.intp), weights, len(labels.names) + 1).tolist()
@@ -235,10 +238,15 @@ class Hints(NamedTuple):
     mark: str = ""  # the decimal mark of the rest of its table
 
 
+_MAY_BE_VALUES = re.compile(r"\d|(?i:^(?:true|false|inf))", re.MULTILINE)  # most labels need no closer look
+
+
 def settled(text: Survey, dtype: Any, hints: Hints) -> Survey:
     "The survey of a text column as one of numbers, dates or labels, whichever the text spells."
     labels = text.values.tolist()
-    if not hints.categorical and not declares_categories(dtype):
+    if hints.categorical or not _MAY_BE_VALUES.search("\n".join(labels[:1000])):
+        return _respelled(text)
+    if not declares_categories(dtype):
         numerals = column_numerals(labels, may_be_codes=not (hints.is_amount or hints.special))
         for at, label in enumerate(labels if hints.special and None in numerals else ()):
             numerals[at] = (
@@ -247,7 +255,7 @@ def settled(text: Survey, dtype: Any, hints: Hints) -> Survey:
         is_yes_no = are_yes_no(labels) and None in numerals
         if any(numerals) and not is_yes_no and _spells_numbers(text, numerals):
             return _as_numbers(text, numerals, hints.special, hints.mark)
-    if not hints.categorical and are_dates(labels, text.weights.tolist()):
+    if are_dates(labels, text.weights.tolist()):
         return replace(text, kind="date")
     return _respelled(text)
 
@@ -286,7 +294,7 @@ def survey(
     found, values = raw_survey(column, weights, hints)
     return settled(found, column.dtype, hints) if found.kind == "category" else found, values
 
-# %% ../../nbs/data/survey.ipynb #4d51617e
+# %% ../../nbs/data/survey.ipynb #9eff9db1
 FEWEST_IDS = 100  # a column that is named like an id, but has fewer labels, may be a site or a product
 _SAMPLE = 5000
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|mrn)$|^id[\W_]|^index$|^unnamed: \d+$)|[a-z](ID|Id)$")
@@ -309,8 +317,11 @@ def _is_text_id(column: pd.Series) -> bool:
     "Whether a sample shows a long text column to be an id, which saves reading each of its labels."
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    sample = column.iloc[:: len(column) // _SAMPLE]
-    if not (sample.iloc[:200].is_unique and sample.is_unique):
+    head = column.array[:50].tolist()
+    if (
+        len(set(map(str, head))) < len(head)
+        or not (sample := column.iloc[:: len(column) // _SAMPLE]).is_unique
+    ):
         return False
     with collecting():
         found, _ = survey(sample, hints=Hints(mark="."))
@@ -328,7 +339,7 @@ def unusable(found: Survey, trusted: bool = False, alone: bool = False) -> str |
         return "constant"
     return "an id" if not trusted and _is_id(found, alone) else None
 
-# %% ../../nbs/data/survey.ipynb #7c21f024
+# %% ../../nbs/data/survey.ipynb #3089bbbd
 _MOST_CODES = 5
 _HIGH_CODE = re.compile(r"9{2,}|9{2,}[678]")
 
@@ -336,6 +347,8 @@ _HIGH_CODE = re.compile(r"9{2,}|9{2,}[678]")
 def likely_codes(found: Survey) -> list[float]:
     "Whole values that stand apart: a few below a column that is never negative, or nines far above."
     if found.kind != "number" or found.special or len(found.values) < 4:
+        return []
+    if found.values.item(0) >= 0 and found.values.item(-1) % 100 < 96:
         return []
     lowest, highest = found.values[: _MOST_CODES + 2].tolist(), found.values[-_MOST_CODES:].tolist()
     low = [value for value in lowest if value < 0]

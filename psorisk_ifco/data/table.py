@@ -79,7 +79,7 @@ def training_frame(X: Any) -> pd.DataFrame:
     check_width(frame.shape[1])
     return frame
 
-# %% ../../nbs/data/table.ipynb #0016e122
+# %% ../../nbs/data/table.ipynb #ba376af1
 def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     "The sorted classes, and each row's position among them."
     if y is None:
@@ -92,7 +92,7 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
         y = column_or_1d(y, warn=True)
     if len(y) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows but the target has {len(y):,}.")
-    codes, found = pd.factorize(y)
+    codes, found = pd.factorize(np.asarray(y) if isinstance(y.dtype, np.dtype) else y)  # an array is quicker
     classes = np.asarray(found)
     empty = [
         code for code, label in enumerate(classes.tolist()) if isinstance(label, str) and not label.strip()

@@ -23,9 +23,11 @@ FEWEST_TO_NAME = 5  # cases; a rarer label may be someone's name or phone number
 YES_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
 DAYS = "days"  # the unit of a duration
 
-# %% ../../nbs/data/values.ipynb #69e70811
+# %% ../../nbs/data/values.ipynb #67b943f2
 def text_of(value: Any) -> str:
     "A value as a label: the shortest text that reads back as it, without stray spaces."
+    if isinstance(value, str):
+        return value.strip(" ")
     if isinstance(value, float | np.floating):
         return str(value + 0).removesuffix(".0")  # adding zero turns -0.0 into 0.0
     if isinstance(value, datetime.timedelta | np.timedelta64):
@@ -81,7 +83,7 @@ def compact(column: pd.Series) -> Values:
             f"Column {column.name!r}: each argument must be a string or a number ({error})."
         ) from None
 
-# %% ../../nbs/data/values.ipynb #39501391
+# %% ../../nbs/data/values.ipynb #fe94aad6
 _UNITS = "psorisk_ifco.units"
 
 
@@ -92,9 +94,8 @@ def note_unit(frame: pd.DataFrame, name: str, unit: str) -> None:
 
 def unit_of(column: pd.Series) -> str:
     "The unit that a numeric column is known to have."
-    if column.dtype.kind == "m":
-        return DAYS
-    if column.dtype.kind not in "iuf" or not (noted := column.attrs.get(_UNITS, {}).get(column.name)):
-        return ""
+    kind, notes = column.dtype.kind, column.attrs
+    if not (notes and kind in "iuf" and (noted := notes.get(_UNITS, {}).get(column.name))):
+        return DAYS if kind == "m" else ""
     unit, low, high = noted
     return "" if (column < low).any() or (column > high).any() else unit

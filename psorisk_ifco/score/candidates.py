@@ -28,8 +28,8 @@ MAX_CUTOFFS = 50  # of the user's own, for one column
 MAX_SPECIAL = 10
 MAX_SET = 5  # categories in one line
 
-# %% ../../nbs/score/candidates.ipynb #9fcf47fc
-_LONG = 3000  # cases; a shorter table has no tail worth cutting
+# %% ../../nbs/score/candidates.ipynb #dcd5caad
+_LONG = 10_000  # cases; a shorter table has no tail worth cutting
 
 
 def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:

@@ -28,7 +28,7 @@ from .search import Found, default_search
 from .settings import check_columns, constraints, reading, recorded, swarm_settings
 from .swarm import Step
 
-# %% ../../nbs/score/estimator.ipynb #50c7ca5b
+# %% ../../nbs/score/estimator.ipynb #75fc12d8
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -112,12 +112,12 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the card from a pandas or Dask DataFrame, or an array. Whole weights are frequencies."
-        given = self.get_params(deep=False)
+        given = {name: getattr(self, name) for name in _PARAMETERS}
         rows, found = _search(given, X, y, sample_weight)
         if not found.has_signal:
             warn(NO_SIGNAL, NoSignalWarning)
         self.card_ = _card(rows, found, given)
-        n, events = np.sum(self.card_.counts, axis=0)[1:]
+        _, n, events = map(sum, zip(*self.card_.counts, strict=True))
         self._class_weights = _class_weights(given, rows, np.array([n - events, events]))
         self.classes_, self.ignored_, self._history, self._names = (
             rows.classes,
@@ -159,7 +159,10 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/score/estimator.ipynb #8dbd22cd
+# %% ../../nbs/score/estimator.ipynb #be008bf4
+_PARAMETERS = tuple(PSORisk().get_params())  # once, since inspecting the signature is slow
+
+
 def _class_weights(given: Mapping[str, Any], rows: Rows, totals: Array) -> Array:
     "The weight of each of `rows.classes`, given the `totals` of the non-events and the events."
     return read_class_weight(given["class_weight"], rows.classes, totals[[1 - rows.event, rows.event]])

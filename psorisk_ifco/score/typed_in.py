@@ -81,14 +81,19 @@ def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
                 codes.add(code)
     return tuple(sorted(codes | {column.missing_code} if reading.missing else codes))
 
-# %% ../../nbs/score/typed_in.ipynb #ee93dae8
-def _other_categories(column: Column, values: pd.Series) -> tuple[str, ...]:
-    "The categories in `values` that `column` does not list, and that enough cases hold to be named."
-    closed = replace(column, has_other=False)
+# %% ../../nbs/score/typed_in.ipynb #8feb9b00
+def _knowing(column: Column, values: pd.Series) -> Column:
+    "`column` with the other categories in `values`. Those that too few cases hold to be named are pooled."
+    closed = replace(column, has_other=False, pooled=False)
     for code in sorted(set(range(len(column.levels))) - set(closed.codes(values).tolist())):
         warn(f"The card names {column.levels[code]!r} for {column.name!r}, but no row has it.")
-    found = survey(values, categorical=True)[0].column()
-    return tuple(sorted(label for label in found.levels if closed.code(label) == closed.new_code))
+    if column.has_other:
+        return column
+    named = survey(values, categorical=True)[0].column().levels
+    more = sorted(label for label in named if closed.code(label) == closed.new_code)
+    known = replace(column, levels=(*column.levels, *more)[: max(MAX_CODES - 1, len(column.levels))])
+    is_pooled = len(known.levels) < MAX_CODES and bool((known.codes(values) == known.new_code).any())
+    return replace(known, has_other=is_pooled, pooled=is_pooled)
 
 
 def knowing_categories(card: ScoreCard, frame: pd.DataFrame) -> ScoreCard:
@@ -96,11 +101,8 @@ def knowing_categories(card: ScoreCard, frame: pd.DataFrame) -> ScoreCard:
     check_names(card.features, frame.columns, "The card")
     columns, lines = list(card.columns), list(card.conditions)
     for position, column in enumerate(card.columns):
-        more = (
-            _other_categories(column, frame[column.name]) if card.unseen == "zero" and column.levels else ()
-        )
-        if more and not column.has_other and len(column.levels + more) <= MAX_CODES:
-            columns[position] = replace(column, levels=column.levels + more)
+        if card.unseen == "zero" and column.levels:
+            columns[position] = _knowing(column, frame[column.name])
             for index, line in enumerate(lines):
                 if line.column == column.name and line.codes and line.codes[-1] == column.missing_code:
                     lines[index] = replace(line, codes=(*line.codes[:-1], columns[position].missing_code))
