@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,7 @@ from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.assess.units import GroupingWarning
 from psorisk_ifco.cli.main import main
 from psorisk_ifco.data.notices import collecting
+from psorisk_ifco.data.workers import job_count
 
 LINES = {"a < 0": 2, "b < 0": 1}
 FALLING = pi.ScoreCard.from_lines(LINES, {0: 0.7, 1: 0.4, 2: 0.2, 3: 0.05})
@@ -88,7 +91,7 @@ def visits():
 def test_an_id_that_repeats_is_the_groups_and_no_predictor(visits, estimator):
     with collecting():
         model = estimator.fit(*visits)
-        own = getattr(model, "card_", None) or getattr(model, "policy_", None) or model.card_
+        own = model.card_ if isinstance(model, pi.PSORisk) else model.policy_
         named = pi.cross_validate(estimator, *visits, groups="patient_id", resamples=5)
     assert model.ignored_["patient_id"] == "an id"
     with collecting() as said:
@@ -100,6 +103,19 @@ def test_an_id_that_repeats_is_the_groups_and_no_predictor(visits, estimator):
     )
     assert "patient_id" not in "".join(apart.warnings)
     assert apart.metrics.loc["AUC", "estimate"] > report.metrics.loc["AUC", "estimate"]
+
+
+def test_every_resampled_view_says_that_it_groups(visits):
+    views = [
+        partial(pi.size_path, pi.PSORisk(), sizes=[1]),
+        partial(pi.alternatives, pi.PSORisk(), n=1),
+        partial(pi.cost_curve, pi.IFCO(), budgets=[0.01]),
+        partial(pi.cross_validate, pi.PSORisk()),
+    ]
+    for view in views:
+        with collecting() as said:
+            view(*visits, resamples=5)
+        assert isinstance(said[0], GroupingWarning)
 
 
 def test_two_ids_that_repeat_are_left_to_the_user(visits):
@@ -145,6 +161,19 @@ def test_a_bootstrap_keeps_the_effective_sample_size():
     sample = read_sample(X, y, WEIGHTS)
     sizes = bootstrap(Spy(), sample, lambda model: model.size_, 5, 1, 0, False)
     assert sizes == pytest.approx([sample.cases()] * 5, rel=0.05)
+
+
+def test_a_resample_starts_no_processes_of_its_own():
+    class Spy(pi.PSORisk):
+        def fit(self, X, y, sample_weight=None):
+            self.jobs_ = job_count(self.n_jobs)
+            return self
+
+    with joblib.parallel_config(n_jobs=2):
+        assert bootstrap(Spy(n_jobs=2), read_sample(X, y), lambda model: model.jobs_, 2, 1, 0, False) == [
+            1,
+            1,
+        ]
 
 
 def test_rare_labels_are_shown_nowhere():
