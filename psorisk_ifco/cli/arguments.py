@@ -50,12 +50,16 @@ _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUM
 _FILE = "a CSV, TSV, Excel or Parquet file, or dataset:NAME for a named table such as dataset:german"
 _MODEL = "a saved card or policy"
 
-# %% ../../nbs/cli/arguments.ipynb #8314b69a
+# %% ../../nbs/cli/arguments.ipynb #b7f50626
 def _add_reading(command: Parser) -> None:
     add = command.add_argument_group("reading files (rarely needed)").add_argument
     add("--sheet", metavar="NAME", help="a workbook's sheet")
     add("--header-row", type=int, metavar="N", help="the row with the column names, counted from 1")
-    add("--encoding", metavar="NAME", help="such as cp1251; UTF-8, UTF-16 and Windows-1252 need no option")
+    add(
+        "--encoding",
+        metavar="NAME",
+        help="such as cp1251, for a file in neither Unicode nor this machine's code page",
+    )
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
 
 
@@ -132,7 +136,7 @@ def _add_plan(command: Parser) -> None:
     add("--questions", type=float, metavar="X", help="the average number of questions to ask")
     _add_reading(command)
 
-# %% ../../nbs/cli/arguments.ipynb #d66787e7
+# %% ../../nbs/cli/arguments.ipynb #16fdb97e
 def _add_predict(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
@@ -163,11 +167,14 @@ def _add_ask(command: Parser) -> None:
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
-    add("file", metavar="FILE", help="its training table for internal validation, or a new one for external")
+    add("file", metavar="FILE", help="its training table for internal validation, or another to test it on")
     add("--target", metavar="COLUMN", help="the outcome (default: the one that it was fitted to)")
     add("-o", "--output", metavar="HTML", help="save the whole report, with plots, as one page")
     add(
-        "--kind", choices=["auto", "internal", "external"], default="auto", help="default: told from the rows"
+        "--kind",
+        choices=["auto", "internal", "external"],
+        default="auto",
+        help="external: the rows are new to it",
     )
     add("--positive", metavar="VALUE", help="the card's event, if the file's labels are not the card's")
     add("--subgroups", **_COLUMNS, help="break the results down by these")

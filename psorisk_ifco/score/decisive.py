@@ -41,24 +41,20 @@ def decisive_ridges(counts: Array, total: Array, gains: Array) -> dict[int, floa
         if size > FAR
     }
 
-# %% ../../nbs/score/decisive.ipynb #da6cb627
+# %% ../../nbs/score/decisive.ipynb #6377fc58
 def _weight(trial: Trial, condition: int) -> float:
     return abs(trial.weights[1 + trial.conditions.index(condition)])
 
 
 def _with_room_for(refiner: Refiner, trial: Trial, condition: int) -> Trial:
-    moves = [
-        (drop, condition)
-        for drop in (-1, *trial.conditions)
-        if refiner.permits(trial.conditions, (drop, condition))
-    ]
-    if not moves:
+    drops = [j for j in (-1, *trial.conditions) if refiner.permits(trial.conditions, (j, condition))]
+    if not drops:
         return trial
-    added = refiner.supposing([*trial.conditions, condition])
+    added, swaps = refiner.with_added(trial, condition, drops)
     gain = trial.loss - added.loss
     if gain < BEYOND_DOUBT or _weight(added, condition) < FAR:
         return trial
-    swapped = min((refiner.start(after(trial.conditions, move)) for move in moves), key=attrgetter("loss"))
+    swapped = min(swaps, key=attrgetter("loss"))
     return swapped if swapped.loss < trial.loss + gain else trial
 
 # %% ../../nbs/score/decisive.ipynb #09a18620

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Move', 'Trial', 'after', 'Refiner']
 
-# %% ../../nbs/score/refinement.ipynb #a5bb908c
+# %% ../../nbs/score/refinement.ipynb #91d3dc1f
 import math
+from collections.abc import Iterator
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from .sums import Cells, bin_derivatives, cell_counts, cell_scores, merge_cells
 _MOVES = 5  # checked exactly after each pass over the rows
 _HOPE = 2.0  # a move is checked only if its estimate is no worse than this much more loss
 
-# %% ../../nbs/score/refinement.ipynb #a28b3d09
+# %% ../../nbs/score/refinement.ipynb #6ed62de4
 class Trial(NamedTuple):
     "A set of conditions with its best real weights."
 
@@ -85,11 +86,14 @@ class Refiner:
         "Try a set of conditions that obeys the rules."
         return self._fit(conditions, self.cells(conditions), conditions, Trial(0, [], np.zeros(1)))
 
-    def supposing(self, conditions: list[int]) -> Trial:
-        "Try a set of conditions that may break the rules, and so is not remembered."
-        return Refiner(self._rows, self._offsets, self._candidates, self._rules, self._ridges).start(
-            conditions
-        )
+    def with_added(self, trial: Trial, condition: int, drops: list[int]) -> tuple[Trial, Iterator[Trial]]:
+        "`trial` with a `condition` added, whatever the rules say, and then in place of each of `drops`."
+        counted = [*trial.conditions, condition]
+        cells, is_new = self.cells(counted), frozenset(counted) not in self.tried
+        added = self._fit(counted, cells, counted, trial)
+        if is_new:  # it may break the rules, so it is forgotten
+            del self.tried[frozenset(counted)], self._unexplored[frozenset(counted)]
+        return added, (self._fit(after(counted, (drop, -1)), cells, counted, added) for drop in drops)
 
     def _promising(self, trial: Trial) -> list[Move]:
         card = np.array(trial.conditions, np.int64)
