@@ -172,7 +172,7 @@ def test_a_card_on_which_more_points_are_safer(risks):
 def test_no_estimate_prints_as_certain():
     x = np.arange(2000) < 1000
     card = ScoreCard.from_lines({"x": 1}, X={"x": x}, y=x & (np.arange(2000) > 3))
-    assert ">99% (99% to >99%)" in str(card) and "0% (<1% to <1%)" in str(card) and "100%" not in str(card)
+    assert ">99% (99% to >99%)" in str(card) and "none (<1% to <1%)" in str(card) and "100%" not in str(card)
 
 
 def test_fitting_from_threads_leaves_the_warning_filters_alone():

@@ -73,7 +73,8 @@ def test_thyroid_fits_with_its_own_costs(monkeypatch, tmp_path):
     X, y = load_dataset("thyroid")
     model = IFCO(load_costs("thyroid"), [[0, 1000], [1000, 0]], positive=1).fit(X, y)
     assert np.median(model.cost(X)) == 22.78
-    assert list(load_dataset("thyroid", all_columns=True)[0]) == names
+    assert set(model.policy_.features) == set(names)
+    assert "FTI" not in model.fit(X.drop(columns="FTI"), y).policy_.features
 
 
 def test_icu_needs_the_users_copy(monkeypatch, tmp_path):

@@ -43,7 +43,7 @@ class Price:
         shared = self.group is not None and any(other.group == self.group for other in paid)
         return self.discounted if shared else self.cost
 
-# %% ../../nbs/acquisition/costs.ipynb #24c9a7d2
+# %% ../../nbs/acquisition/costs.ipynb #d3983bec
 COST_COLUMNS = ("feature", "cost", "group", "discounted_cost")
 
 
@@ -100,11 +100,12 @@ def _warn_of_lone_discounts(prices: Sequence[Price]) -> None:
 
 
 def read_costs(feature_costs: Any, features: Sequence[str], known: Collection[str]) -> tuple[Price, ...]:
-    "The price of each of `features`. A cost may also be given for any other column that is `known`."
+    "The price of each of `features`. Other `known` columns may have a cost, and in a table anything may."
     prices: dict[str, Price | None] = {}
     rows = _rows(feature_costs, features)
     listed = [str(row[0]) for row in rows]
-    check_names(listed, known, "The list of costs")
+    is_price_list = isinstance(feature_costs, pd.DataFrame | list) and set(features) <= set(listed)
+    check_names(() if is_price_list else listed, known, "The list of costs")
     full, reduced = (_amounts([row[place] for row in rows], listed) for place in (1, 3))
     for name, (_, _, group, _), cost, discounted in zip(listed, rows, full, reduced, strict=True):
         if name in prices:

@@ -6,7 +6,7 @@
 __all__ = ['RESTARTS', 'STEPS', 'MIN_COMPONENTS', 'MAX_COMPONENTS', 'LEADING', 'BATCH', 'LAST_BATCH', 'MAX_PARAMETERS',
            'association', 'class_table', 'distinct_rows', 'thinned', 'fit_mixture']
 
-# %% ../../nbs/acquisition/mixture.ipynb #3e2079bb
+# %% ../../nbs/acquisition/mixture.ipynb #704dfdde
 import math
 from collections.abc import Sequence
 
@@ -16,6 +16,7 @@ from .bins import Binned, Examples
 from .likelihoods import Likelihoods, starts_of
 from .policy import SKIP
 from ..data.compiled import kernel
+from ..data.hashing import row_hashes
 from ..data.table import Array
 
 RESTARTS, STEPS = 5, 8
@@ -53,14 +54,10 @@ def class_table(binned: Binned) -> tuple[Array, float]:
     counts += 1e-9 * counts.mean(axis=1, keepdims=True)  # a class that always skips is like the others
     return counts / counts.sum(axis=0), statistic - freedom
 
-# %% ../../nbs/acquisition/mixture.ipynb #5f6b4705
+# %% ../../nbs/acquisition/mixture.ipynb #3ad692c0
 def distinct_rows(examples: Examples) -> tuple[Array, Array]:
     "One row of each kind, in an order that only their content decides, and the weight of each kind."
-    hashes = np.zeros(len(examples.labels), np.uint64)
-    for codes in (examples.labels, *examples.codes):
-        hashes += codes + np.uint64(1)
-        hashes *= np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
+    hashes = row_hashes((examples.labels, *examples.codes), len(examples.labels))
     order = hashes.argsort()
     hashes = hashes[order]
     firsts = np.r_[True, hashes[1:] != hashes[:-1]].nonzero()[0]

@@ -18,7 +18,7 @@ from .saving import FilePath
 
 SHIPPED = Path(psorisk_ifco.__file__).parent / "data" / "shipped"
 
-# %% ../../nbs/data/datasets.ipynb #2de2a83b
+# %% ../../nbs/data/datasets.ipynb #bec11802
 class Dataset(NamedTuple):
     "What a table's target means, and the columns that a model should not see."
 
@@ -59,10 +59,10 @@ DATASETS = {
     "mammo": Dataset("malignancy"),
     "pima": Dataset("diabetes"),
     "heart": Dataset("heart disease"),
-    "thyroid": Dataset("thyroid class", ("FTI",)),
+    "thyroid": Dataset("thyroid class"),
 }
 
-# %% ../../nbs/data/datasets.ipynb #c1407e39
+# %% ../../nbs/data/datasets.ipynb #938c17bd
 def _table(name: str, path: FilePath | None) -> pd.DataFrame:
     if path is None and (shipped := SHIPPED / f"{name}.parquet").exists():
         return pd.read_parquet(shipped)
@@ -90,7 +90,7 @@ def load_dataset(
 ) -> tuple[pd.DataFrame, pd.Series]:
     """A named table, and its outcome as 0 or 1 (thyroid's is 1, 2 or 3).
 
-    Ids, columns that give the outcome away and thyroid's unpriced `FTI` are left out unless `all_columns`.
+    Ids and columns that give the outcome away are left out unless `all_columns` is set.
     `path` is your own CSV copy, with the outcome in a column called `target`.
     """
     if name not in DATASETS:
@@ -100,7 +100,7 @@ def load_dataset(
     y = table.pop("target").rename(outcome)
     return table if all_columns else table.drop(columns=list(withheld), errors="ignore"), y
 
-# %% ../../nbs/data/datasets.ipynb #6669c634
+# %% ../../nbs/data/datasets.ipynb #5745cc34
 _TESTS: dict[str, dict[str, tuple[float, str | None, float | None]]] = {
     "heart": {
         "chol": (7.27, "blood", 5.17),
@@ -116,6 +116,7 @@ _TESTS: dict[str, dict[str, tuple[float, str | None, float | None]]] = {
         "T3": (11.41, "blood", None),
         "TT4": (14.51, "blood", None),
         "T4U": (11.41, "blood", None),
+        "FTI": (25.92, "blood", None),  # not published: it is worked out from TT4 and T4U, so it costs both
     },
 }
 

@@ -6,10 +6,11 @@
 __all__ = ['N_FOLDS', 'oversize', 'fitness', 'fold_sums', 'mean_auc', 'add_scores', 'empty_table', 'score_table', 'table_auc',
            'real_scores', 'sorted_auc', 'deal_folds']
 
-# %% ../../nbs/score/fitness.ipynb #bab0ff50
+# %% ../../nbs/score/fitness.ipynb #b6bc34e6
 import numpy as np
 
 from ..data.compiled import add_two, kernel
+from ..data.hashing import row_hashes
 from ..data.rows import Block
 from ..data.table import Array
 from .representation import SwarmSettings, sizes
@@ -126,19 +127,7 @@ def sorted_auc(block: Block, solutions: Array) -> Array:
             )
     return mean_auc(sums)
 
-# %% ../../nbs/score/fitness.ipynb #f171c61d
-@kernel
-def _row_hashes(values: Array, seed: int) -> Array:
-    hashes = np.full(values.shape[1], np.uint64(seed))
-    for j in range(values.shape[0]):
-        for i in range(values.shape[1]):
-            mixed = hashes[i] ^ np.float64(values[j, i] + 0.0).view(np.uint64)
-            for _ in range(2):
-                mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-            hashes[i] = mixed
-    return hashes
-
-
+# %% ../../nbs/score/fitness.ipynb #adc0df23
 def _dealt(weights: Array) -> Array:
     "Each row's share of each fold, as folds × rows."
     rounds, rest = np.divmod(np.append(0, weights.cumsum()), N_FOLDS)
@@ -147,7 +136,9 @@ def _dealt(weights: Array) -> Array:
 
 def deal_folds(values: Array, weights: Array, events: Array, seed: int) -> Block:
     "A block with equal rows merged, in order of fold."
-    _, firsts, groups = np.unique(_row_hashes(values, seed), return_index=True, return_inverse=True)
+    _, firsts, groups = np.unique(
+        row_hashes(values, len(weights), seed), return_index=True, return_inverse=True
+    )
     hits, rest = _dealt(np.bincount(groups, events)), _dealt(np.bincount(groups, weights - events))
     folds, rows = (hits + rest).nonzero()
     hits, rest = hits[folds, rows], rest[folds, rows]

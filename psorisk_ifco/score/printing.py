@@ -23,7 +23,7 @@ from ..data.values import text_of
 if TYPE_CHECKING:
     from psorisk_ifco.score.card import ScoreCard
 
-# %% ../../nbs/score/printing.ipynb #9d285fe3
+# %% ../../nbs/score/printing.ipynb #09447992
 def percent(share: float, decimals: int = 1) -> str:
     "A risk or a rate in print. It is never 0% or 100%, since no estimate is certain."
     least = 0.1**decimals / 100
@@ -58,10 +58,8 @@ def printed_conditions(card: "ScoreCard") -> pd.DataFrame:
 
 
 def _seen(rate: float, lower: float, upper: float) -> str:
-    "A rate of exactly none or all is a fact about the rows. Its interval is not."
-    return (
-        f"{percent(rate, 0) if 0 < rate < 1 else f'{rate:.0%}'} ({percent(lower, 0)} to {percent(upper, 0)})"
-    )
+    "A rate in some rows, and its interval."
+    return f"{percent(rate, 0) if 0 < rate < 1 else 'all' if rate else 'none'} ({percent(lower, 0)} to {percent(upper, 0)})"
 
 
 def printed_risks(card: "ScoreCard") -> pd.DataFrame:

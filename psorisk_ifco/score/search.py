@@ -151,7 +151,7 @@ def _written(rows: Rows, space: Space, chosen: list[int], points: Array, history
     curve = shrunken_curve(scores, n, events, points, has_signal)
     return Found(columns, conditions, curve, counts, history, has_signal)
 
-# %% ../../nbs/score/search.ipynb #2d3e44ce
+# %% ../../nbs/score/search.ipynb #41862006
 def default_search(
     rows: Rows,
     wanted: Constraints,
@@ -184,7 +184,7 @@ def default_search(
             refiner.climb(start)
     for _ in progress(range(effort), "Looking further", verbose):
         refiner.wander()
-    best = refiner.best(12 + 4 * effort)
-    decisive = decisive_trials(refiner, best[0], space.decisive, settings.max_points) if effort else []
-    chosen, points = refiner.rounded(decisive or best, settings.max_points, by_auc=not decisive)
+    trials = refiner.best(12 + 4 * effort)
+    decisive = decisive_trials(refiner, trials[0], space.decisive, settings.max_points) if effort else []
+    chosen, points = refiner.rounded(decisive or trials, settings.max_points, by_auc=not decisive)
     return _written(rows, space, chosen, points, history)
