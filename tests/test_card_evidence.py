@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate
+from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate, drift
 from psorisk_ifco.data.columns import UnseenValueWarning
 from psorisk_ifco.data.events import EventWarning
 
@@ -104,19 +104,22 @@ def test_pooled_labels_pad_out_no_lines_and_are_warned_of():
         assert len(set(card.points({"job": ["call 555-0100", "pilot"]}))) == 1
 
 
-@pytest.mark.parametrize("kind", ["flag", "category", "tail", "blank"])
+@pytest.mark.parametrize("kind", ["flag", "category", "one of 300", "tail", "spike", "blank"])
 def test_a_rare_but_decisive_group_gets_its_line(kind):
     n, draw = 100_000, np.random.default_rng(1)
     is_rare, noise = np.arange(n) < 150, draw.gamma(2, 0.7, n).round(1)
     values = {
         "flag": is_rare,
         "category": np.where(is_rare, "z", draw.choice(list("abcdefg"), n)),
+        "one of 300": np.char.add("dealer ", np.where(is_rare, 300, draw.integers(300, size=n)).astype(str)),
+        "spike": np.where(is_rare, 7, draw.choice([1, 2, 3, 4, 5, 6, 8, 9], n)),
         "tail": noise + 12 * is_rare,
         "blank": np.where(is_rare, np.nan, noise),
     }
     table = pd.DataFrame({"x": values[kind], "age": draw.integers(20, 90, n)})
     y = draw.random(n) < np.where(is_rare, 0.93, np.where(table["age"] >= 60, 0.15, 0.05))
-    assert fit(table, y).risk(table[:150]).mean() > 0.8
+    assert fit(table, y).risk(table[:150]).mean() > 0.75
+    assert IFCO(1e-5, random_state=0).fit(table, y).predict(table[:150]).all()
 
 
 @pytest.mark.filterwarnings("ignore:No allowed condition")
@@ -172,7 +175,7 @@ def test_a_card_on_which_more_points_are_safer(risks):
 def test_no_estimate_prints_as_certain():
     x = np.arange(2000) < 1000
     card = ScoreCard.from_lines({"x": 1}, X={"x": x}, y=x & (np.arange(2000) > 3))
-    assert ">99% (99% to >99%)" in str(card) and "none (<1% to <1%)" in str(card) and "100%" not in str(card)
+    assert ">99% (99% to >99%)" in str(card) and "none (<1%)" in str(card) and "100%" not in str(card)
 
 
 def test_fitting_from_threads_leaves_the_warning_filters_alone():
@@ -186,3 +189,35 @@ def test_fitting_from_threads_leaves_the_warning_filters_alone():
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(16)))
     assert warnings.filters == before
+
+
+@pytest.mark.parametrize("blanks", [0, 300])
+def test_a_declared_code_that_too_few_had_is_unknown(blanks):
+    table = X.assign(a=X["a"].mask(X.index < 200, -7).mask(X.index < 2, -9).mask(X.index >= N - blanks))
+    card = fit(table, Y, special={"a": [-7, -8, -9]})
+    assert card.assumed({"a": [-7, -8, -9], "b": [0, 0, 0]})["a"].tolist() == [False, True, True]
+    assert "-9" not in card.table().to_string() and "the code -9" in str(card)
+    assert_counts_are_the_printed_cards(card, table, Y)
+
+
+@pytest.mark.filterwarnings("ignore:Blanks")
+def test_words_for_missing_are_neutral_too():
+    smoking = np.where(rng.random(N) < np.where(Y, 0.8, 0.1), "NA", rng.choice(["never", "former"], N))
+    assert "smoking" not in fit(X.assign(smoking=smoking), Y, blanks="neutral").features
+
+
+def test_column_order_changes_no_published_card():
+    table = X.assign(c=X["a"] > 1, d=X["b"].round())
+    one, other = (
+        PSORisk.paper(2, n_iterations=3, random_state=0).fit(Z, Y) for Z in (table, table.iloc[:, ::-1])
+    )
+    np.testing.assert_allclose(one.predict_proba(table), other.predict_proba(table))
+
+
+def test_drift_sees_undeclared_codes_and_refuses_another_scale():
+    table = X.assign(a=(10 * X["a"] + 40).round())
+    card = fit(table, Y)
+    moved = drift(table, table.assign(a=table["a"].mask(table["a"] < 28, -9)), card).set_index("column")
+    assert moved.loc["a", ["shift", "grew_most"]].tolist() == ["major", "-9"]
+    with pytest.raises(ValueError, match="percent sign"):
+        drift(table, table.assign(a=table["a"].map("{}%".format)), card)

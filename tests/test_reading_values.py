@@ -95,7 +95,7 @@ def test_another_unit_is_refused():
     assert flags(card, "22 kg", "22KG", "6") == [True, True, False]
     with pytest.raises(ValueError, match="is in 'kg', but its value 22 is in 'lb'"):
         flags(card, "22 lb")
-    with pytest.raises(ValueError, match="'5k' is not one"):
+    with pytest.raises(ValueError, match="'5k' does not have the same sign or unit"):
         flags(card_on(RATE), "5k")
 
 
@@ -229,3 +229,62 @@ def test_codes_below_counts_are_pointed_out():
         card_on(counts)
     with warnings.catch_warnings(action="error"):
         card_on(counts, special={"x": [-7, -8, -9]})
+
+
+def test_a_workbooks_percent_format_is_a_unit(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx", engine="xlsxwriter") as book:
+        pd.DataFrame({"noise": NOISE, "x": RATE / 100}).to_excel(book, index=False, startrow=2, startcol=1)
+        book.sheets["Sheet1"].set_column(2, 2, None, book.book.add_format({"num_format": "0.0%"}))
+    table = read_table(tmp_path / "t.xlsx")
+    assert PSORisk(1).fit(table, Y).card_.table()["condition"][0] == "x ≥ 15%"
+    with pytest.raises(ValueError, match="without a percent sign"):
+        card_on(RATE).points(table)
+
+
+def test_shares_refuse_a_percent_even_if_their_unit_was_lost():
+    with pytest.raises(ValueError, match="holds shares, but has 6"):
+        flags(card_on(RATE / 100), 0.2, 6)
+    assert flags(card_on(RATE / 100), 0.01, 0.9) == [False, True]
+    with pytest.raises(ValueError, match="without a percent sign"):
+        card_on(RATE, cutoffs={"x": ["15%"]})
+
+
+@pytest.mark.parametrize("fit", [card_on, policy_on])
+def test_a_second_laboratorys_limit_hides_no_cut_off(fit):
+    model = fit(np.where((np.arange(N) % 10 == 0) & (RATE < 20), "<20", RATE.astype(str)))
+    assert flags(model, 14, 16) == [False, True]
+
+
+def test_measurements_in_a_categorical_and_counts_that_end_in_a_plus():
+    assert card_on(pd.Categorical(LIMITED)) == card_on(LIMITED)
+    assert flags(card_on(np.where(RATE >= 20, "20+", RATE.astype(int).astype(str))), "20+", 30, 6) == [
+        True,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("labels", [("a/a", "A/A", "A/a"), ("aabb", "AABB", "AaBb"), ("dce", "DCe", "DcE")])
+def test_genotypes_stay_apart(labels):
+    assert flags(card_on(np.select([HIGH, RATE < 9], labels[:2], labels[2])), *labels) == [True, False, False]
+
+
+@pytest.mark.filterwarnings("ignore:Blanks")
+def test_a_typed_in_genotype_matches_no_other():
+    assert flags(ScoreCard.from_lines({"x is aa": 1}, {0: 0.1, 1: 0.9}), "aa", "AA", "Aa") == [
+        True,
+        False,
+        False,
+    ]
+
+
+def test_one_is_yes_when_asked():
+    column = card_on(np.where(HIGH, "Yes", "No")).columns[0]
+    assert [read_answer(column, typed) for typed in ("1", "0", "y")] == ["Yes", "No", "Yes"]
+
+
+@pytest.mark.parametrize("name", ["USUBJID", "patient_nbr", "SK_ID_CURR", "full name"])
+def test_a_persons_id_is_left_out_although_it_repeats(name):
+    people = np.arange(N) // 6
+    X = pd.DataFrame({name: [f"Person {i}" for i in people] if " " in name else people, "rate": RATE})
+    assert PSORisk().fit(X, Y).ignored_ == {name: "an id"}

@@ -6,7 +6,7 @@
 __all__ = ['CANDIDATE_CUTS', 'MIN_BANDS', 'TELLING_BANDS', 'MAX_BANDS', 'LEAST_GAIN', 'LEAST_SHARE', 'MAX_LEVELS', 'PAPER_BINS',
            'Examples', 'class_counts', 'equal_width_cuts', 'choose_cuts', 'Binned', 'bin_table']
 
-# %% ../../nbs/acquisition/bins.ipynb #9e4c755b
+# %% ../../nbs/acquisition/bins.ipynb #f91db039
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,7 @@ import pandas as pd
 from .policy import SKIP, answer_count
 from ..data.columns import Column
 from ..data.compiled import kernel
-from ..data.cuts import cuts_for, round_between
+from ..data.cuts import cuts_for, round_between, with_tails
 from ..data.survey import Reading, Survey, survey_table
 from ..data.table import Array
 from ..data.values import Values
@@ -102,7 +102,7 @@ def choose_cuts(counts: Array, straddled: Sequence[int] = ()) -> tuple[Array, in
         _add_best_cut(running, sizes, is_edge, least_sides, True)
     return is_edge.nonzero()[0][1:-1], found
 
-# %% ../../nbs/acquisition/bins.ipynb #a8e7492b
+# %% ../../nbs/acquisition/bins.ipynb #5d685d62
 class Binned(NamedTuple):
     "One training column."
 
@@ -116,7 +116,9 @@ def _plain_column(found: Survey, published: bool) -> Column:
         fine = (
             equal_width_cuts(found.values)
             if published
-            else cuts_for(found.values, found.weights, CANDIDATE_CUTS)
+            else with_tails(
+                found.values, found.weights, cuts_for(found.values, found.weights, CANDIDATE_CUTS)
+            )
         )
         return found.column(found.usable_cuts(sorted(set(fine))))  # huge whole numbers can be equal as floats
     return found.column((), MAX_LEVELS)
@@ -158,7 +160,7 @@ def bin_table(
     n_classes, unequal = int(labels.max()) + 1, None if (witnesses == 1).all() else witnesses
     columns: list[Binned] = []
     ignored: dict[str, str] = {}
-    for found, values in survey_table(frame, unequal, ignored, how):
+    for found, values in survey_table(frame, unequal, ignored, how, labels):
         binned, rows.codes[len(columns)] = _bin(found, values, rows, n_classes, published)
         if np.count_nonzero(binned.counts.any(axis=1)) > 1:
             columns.append(binned)

@@ -6,8 +6,10 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'MOST_SCORES', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/assess/drift.ipynb #097cbc51
+# %% ../../nbs/assess/drift.ipynb #43c1d1bd
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,15 +18,14 @@ from scipy.stats import chi2
 
 from .cutoffs import by_risk
 from .models import beliefs, card_of, classes_of, names_of, policy_of, reading_of
-from .resampling import quietly
 from .sample import case_weights, weighted_survey
 from .units import without_lists
-from ..data.columns import Column
+from ..data.columns import Column, Leniency, assuming
 from ..data.cuts import cuts_for
-from ..data.notices import warn
-from ..data.survey import Reading, unusable
+from ..data.notices import collecting, warn
+from ..data.survey import Reading, likely_codes, survey, unusable
 from ..data.table import Array, as_frame, training_frame
-from ..data.values import compact, labels_of, text_of
+from ..data.values import text_of
 from ..score.card import reachable_scores
 
 SCORE = "(score)"
@@ -40,7 +41,7 @@ def psi_terms(counts: Array) -> Array:
     p, q = np.where(counts > 0, counts, 0.5) / counts.sum(axis=1, keepdims=True)
     return np.where(counts.any(axis=0), (q - p) * np.log(q / p), 0)
 
-# %% ../../nbs/assess/drift.ipynb #3ae769f7
+# %% ../../nbs/assess/drift.ipynb #85c71c3c
 class _Side(NamedTuple):
     "One of the two tables."
 
@@ -72,18 +73,16 @@ def _found_bands(values: pd.Series, side: _Side, how: Reading) -> Column | None:
 
 def _codes(column: Column, values: pd.Series) -> Array:
     "A value that the column refuses is a new one."
+    return np.minimum(column.tried_codes(values), column.new_code)
 
-    def code(label: str) -> int:
-        try:
-            return column.code(label)
-        except ValueError:
-            return column.new_code
 
-    try:
-        return column.codes(values)
-    except ValueError:
-        positions, names = labels_of(compact(values))
-        return np.array([*map(code, names), column.missing_code])[positions]
+def _with_likely_codes(column: Column, pair: list[pd.Series]) -> Column:
+    "`column` with a band for each value that looks like a code, although nobody declared it."
+    codes = {*column.special, *column.unseen_special}
+    for values in pair if column.kind == "number" else ():
+        with collecting(), suppress(ValueError):
+            codes |= set(likely_codes(survey(values[~values.isin(codes)])[0]))
+    return replace(column, special=tuple(sorted(codes)), unseen_special=(), stand_in=0)
 
 # %% ../../nbs/assess/drift.ipynb #e94f711b
 class _Bands(NamedTuple):
@@ -123,7 +122,7 @@ def _score_bands(model: Any, frames: list[pd.DataFrame], sides: list[_Side]) -> 
     assert column is not None
     return _counted(SCORE, column, values, sides, True)
 
-# %% ../../nbs/assess/drift.ipynb #6d5b13f1
+# %% ../../nbs/assess/drift.ipynb #3161b311
 def _all_bands(model: Any, sides: list[_Side], how: Reading) -> Iterator[_Bands | str]:
     "The bands of the score and of each column, or just the name of one that cannot be compared."
     before, after = (side.frame for side in sides)
@@ -141,11 +140,12 @@ def _all_bands(model: Any, sides: list[_Side], how: Reading) -> Iterator[_Bands 
             column = _found_bands(before[name], sides[0], how) or column
         if name in before and name in after:
             if column is not None:
-                yield _counted(name, column, [before[name], after[name]], sides, name in used)
+                pair = [before[name], after[name]]
+                yield _counted(name, _with_likely_codes(column, pair), pair, sides, name in used)
         elif name in needed or (column is not None and name != outcome):
             yield name
 
-# %% ../../nbs/assess/drift.ipynb #530111fa
+# %% ../../nbs/assess/drift.ipynb #19ecc5e9
 def _band_table(bands: _Bands) -> pd.DataFrame:
     before, after = bands.counts / bands.counts.sum(axis=1, keepdims=True)
     table = {"column": bands.name, "band": bands.labels, "before": before, "after": after}
@@ -186,7 +186,7 @@ def drift_tables(
     ]
     if set(sides[0].frame).isdisjoint(sides[1].frame):
         raise ValueError("The two tables have no column in common.")
-    with quietly():
+    with collecting(), assuming(Leniency.LIMITS):
         found = list(_all_bands(model, sides, how))
     tables = {each.name: _band_table(each) for each in found if isinstance(each, _Bands)}
     if not tables:

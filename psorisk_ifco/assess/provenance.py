@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['ROUNDING', 'is_training_table']
 
-# %% ../../nbs/assess/provenance.ipynb #c15a9238
-from dataclasses import replace
+# %% ../../nbs/assess/provenance.ipynb #e92a2934
 from typing import Any
 
 import numpy as np
@@ -18,19 +17,18 @@ from ..acquisition.policy_file import mean_answer
 from .models import card_of, class_positions, policy_of
 from .resampling import fit_whole, quietly, recipe_of
 from .sample import Sample
-from ..data.columns import Column
+from ..data.columns import REFUSED, Column, Leniency, assuming
 from ..data.table import Array
 from ..data.weights import class_sums, evidence
 from ..score.card import ScoreCard
 
 ROUNDING = 1e-3  # the most by which fitting rounds a weight, or a per-unit card a score, as a share of it
 
-# %% ../../nbs/assess/provenance.ipynb #3c07f269
+# %% ../../nbs/assess/provenance.ipynb #d70f83cc
 def _is_unplaced(column: Column, values: pd.Series) -> Array:
-    if not column.cuts or values.dtype.kind != "O":
-        return np.zeros(len(values), bool)
-    low, high = (replace(column, stand_in=band).codes(values, fitting=True) for band in (0, len(column.cuts)))
-    return np.asarray(low != high)
+    "Which rows hold a limit that straddles a cut-off. Fitting dealt those among the bands."
+    with assuming(Leniency.NONE):
+        return column.tried_codes(values) == REFUSED
 
 # %% ../../nbs/assess/provenance.ipynb #23a6659c
 def _gives_mean_score(card: ScoreCard, scores: Array, is_event: Array, sample: Sample) -> bool:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FEWEST_UNITS', 'id_columns', 'GroupingWarning', 'units_by_id', 'without_lists', 'units_by_content']
 
-# %% ../../nbs/assess/units.ipynb #0dc29d63
+# %% ../../nbs/assess/units.ipynb #4803cab5
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
 from ..data.notices import collecting, warn
-from ..data.survey import FEWEST_IDS, Reading, survey, table_mark, unusable
+from ..data.survey import FEWEST_IDS, Reading, is_id_name, survey, table_mark, unusable
 from ..data.table import Array
 
 FEWEST_UNITS = 10  # two for each fold
@@ -28,13 +28,14 @@ def id_columns(frame: pd.DataFrame, how: Reading) -> dict[str, bool]:
                 ids[name] = FEWEST_IDS <= len(found.values) < found.rows
     return ids
 
-# %% ../../nbs/assess/units.ipynb #96b9a3af
+# %% ../../nbs/assess/units.ipynb #add2c42b
 class GroupingWarning(UserWarning):
     "An id repeats, so some rows may not be separate cases."
 
 
 def units_by_id(frame: pd.DataFrame, repeating: list[str]) -> Array | None:
     "Each row's unit, if there is one `repeating` id. A row with a blank id is a unit of its own."
+    repeating = [name for name in repeating if is_id_name(name)] or repeating
     if len(repeating) > 1:
         said = f"The ids {', '.join(map(repr, repeating))} repeat, and none was used to group the rows."
         warn(f"{said} If one marks the rows of a case, name it with groups=...", GroupingWarning)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/cli/asking.ipynb #96c480f0
+# %% ../../nbs/cli/asking.ipynb #43b78ca6
 import sys
 from argparse import Namespace
 from typing import Any
@@ -13,34 +13,37 @@ from typing import Any
 import pandas as pd
 
 from ..acquisition.policy import Case, Policy
-from .inputs import as_spelled, cost_table, model_frame, open_table
+from .inputs import cost_table, model_frame, open_table
 from .models import load_model
 from .terminal import say, step
 from ..data.columns import Column
 from ..data.files import find_names
 from ..data.numerals import BLANK, read_numeral
+from ..data.spellings import are_yes_no
 from ..data.values import text_of, truth_of
 from ..score.card import ScoreCard
 from ..score.printing import percent
 
-# %% ../../nbs/cli/asking.ipynb #50d07481
+# %% ../../nbs/cli/asking.ipynb #a01f2cb7
 def _menu(column: Column) -> dict[str, str]:
     "Each category by the key that picks it."
     labels = column.labels[:-1]
     numbers = [str(number) for number in range(1, len(labels) + 1)]
     is_numeric = any(label.lstrip("-").replace(".", "").isdigit() for label in labels)
-    return dict(zip(labels if is_numeric else numbers, labels, strict=True))
+    return dict(zip(labels if is_numeric or are_yes_no(column.levels) else numbers, labels, strict=True))
 
 
 _MISSING = "missing"
 
 
-def read_answer(column: Column, typed: str) -> str | None:
+def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | None:
     "The answer that was typed, which is empty for a blank. None is a skip."
     typed = typed.strip()
     if column.kind == "category":
         menu = _menu(column)
-        if (label := menu.get(typed) or as_spelled([typed], menu.values())[0]) in menu.values():
+        if (label := menu.get(typed) if from_menu else None) or (
+            label := column.spellings.known_as(typed)
+        ) in menu.values():
             return label
     numeral = read_numeral(typed)
     if typed.lower() == _MISSING and column.has_missing:
@@ -60,7 +63,7 @@ def read_answer(column: Column, typed: str) -> str | None:
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/cli/asking.ipynb #27618864
+# %% ../../nbs/cli/asking.ipynb #a5e508d3
 def _ask(case: Case, column: Column, show_price: bool) -> None:
     number = {"": "a number", "%": "in percent, such as 20 for 20%"}.get(
         column.unit, f"a number, in {column.unit}"
@@ -113,7 +116,7 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
     names = find_names(dict(pairs), policy.features)
     columns = {typed: policy.columns[policy.positions[name]] for typed, name in names.items()}
     return {
-        names.get(name, name): read_answer(columns[name], value) if name in names else value
+        names.get(name, name): read_answer(columns[name], value, from_menu=False) if name in names else value
         for name, value in pairs
     }
 

@@ -76,14 +76,15 @@ def cuts_for(values: Array, weights: Array, most: int) -> list[float]:
         values, weights = values[finite], weights[finite]
     return list(round_cuts(values, weights, most).tolist())
 
-# %% ../../nbs/data/cuts.ipynb #389b3b36
+# %% ../../nbs/data/cuts.ipynb #c0473796
+_LONG = 9_000  # cases; a shorter table has no tail worth cutting
 TAIL_CASES = 200  # in an outer band, for it to be cut again
 
 
 def with_tails(values: Array, weights: Array, cuts: list[float]) -> list[float]:
     "`cuts`, and more of them towards each end of the sorted `values`."
     cuts = list(cuts)
-    for side in (0, -1) if cuts else ():
+    for side in (0, -1) if cuts and weights.sum() > _LONG else ():
         while True:
             edge = values.searchsorted(cuts[side])
             tail = slice(edge, None) if side else slice(edge)

@@ -18,7 +18,7 @@ from .numerals import FEW
 from .table import Array
 from .values import MISSING_MARKERS
 
-# %% ../../nbs/data/dates.ipynb #6caaa809
+# %% ../../nbs/data/dates.ipynb #a535e047
 _NAME = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -31,7 +31,8 @@ _DATE = (
     rf"(?:[T, ]+{_TIME} ?(?:Z|UTC|[-+]\d\d:?(?:\d\d)?)?)?"
 )
 _PERIOD = (
-    rf"{_YEAR}[-/](?:0\d|1[0-2])|{_MONTH}/{_YEAR}|{_NAME}[-/ ]{_ANY_YEAR}|{_YEAR}[- ]?(?:Q[1-4]|W\d\d)"
+    rf"{_YEAR}[-/](?:0\d|1[0-2])|{_MONTH}/{_YEAR}|{_NAME}[-/ ]{_ANY_YEAR}|{_ANY_YEAR}[-/ ]{_NAME}"
+    rf"|{_YEAR}[- ]?(?:Q[1-4]|W\d\d)"
     rf"|Q[1-4][- ]?{_YEAR}|{_DATE}/{_DATE}|\d\d:\d\d:\d\d"
 )
 _WHOLE_DATE, _DATE_OR_PERIOD = re.compile(_DATE), re.compile(f"{_DATE}|{_PERIOD}")

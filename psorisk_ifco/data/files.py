@@ -142,7 +142,7 @@ def _quick_numbers(column: pa.ChunkedArray, decimal: str | None) -> _Typed | Non
     except pa.ArrowInvalid:
         return None
 
-# %% ../../nbs/data/files.ipynb #42aa955f
+# %% ../../nbs/data/files.ipynb #1821befb
 def _values(
     texts: list[str], numerals: list[Numeral | None], name: str, source: _Source
 ) -> list[float | None]:
@@ -164,7 +164,7 @@ def _values(
 
 def _plain_text(text: str, numeral: Numeral | None, number: float | None) -> str:
     "A cell as text that needs no file to settle its decimal mark."
-    if numeral is None or number is None:
+    if numeral is None or number is None or (numeral is not BLANK and not re.search("[.,]", text)):
         return text
     digits = written(number, numeral.unit)
     digits = re.sub(r"\.\d{3}\b", r"\g<0>0", digits)  # 1.2340 cannot be thousands
@@ -293,7 +293,7 @@ def _readable(sheet: Sheet, name: str, decimal: str | None) -> pa.ChunkedArray:
     ]
     return pa.chunked_array([texts], column.type)
 
-# %% ../../nbs/data/files.ipynb #ea1db015
+# %% ../../nbs/data/files.ipynb #57ff3167
 def find_names(wanted: Iterable[str], available: Collection[str]) -> dict[str, str]:
     "For each `wanted` name that is there, how `available` spells it."
 
@@ -337,6 +337,11 @@ def typed_frame(
             columns[name] = _Typed(labels.astype("category"))
         else:
             columns[name] = _inferred(column, name, source)
+        if unit := (sheet.table.field(name).metadata or {}).get(b"unit"):  # a workbook's percent format
+            key = models[name].name if name in models else name
+            columns[key] = columns[key]._replace(
+                unit=unit.decode() if columns[key].values.dtype.kind in "if" else ""
+            )
     frame = pd.DataFrame(
         {name: typed.values for name, typed in columns.items()},
         pd.RangeIndex(sheet.table.num_rows),

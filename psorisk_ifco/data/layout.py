@@ -137,7 +137,7 @@ def header_position(rows: list[list[Any]], header_row: Header = None) -> int:
         _check_first_case(rows, position, below)
     return position
 
-# %% ../../nbs/data/layout.ipynb #42c974bb
+# %% ../../nbs/data/layout.ipynb #b2113799
 def is_text(column: pa.ChunkedArray) -> bool:
     "Whether an Arrow column holds plain text."
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
@@ -153,7 +153,8 @@ def named_columns(table: pa.Table) -> pa.Table:
     "`table` with tidy names, and without the columns that have neither a name nor a value."
     names = [" ".join(name.split()) for name in table.column_names]
     kept = [place for place, name in enumerate(names) if name or pc.any(_has_content(table[place])).as_py()]
-    table = table.select(kept).rename_columns([names[place] or f"Unnamed: {place}" for place in kept])
+    fields = [table.field(place).with_name(names[place] or f"Unnamed: {place}") for place in kept]
+    table = pa.table([table[place] for place in kept], schema=pa.schema(fields))
     if repeated := [name for name, count in Counter(table.column_names).items() if count > 1]:
         raise ValueError(f"More than one column is called {repeated[0]!r}.")
     return table

@@ -41,7 +41,7 @@ def _thinned(found: Survey) -> Survey:
     unlisted = found.unlisted + len(found.values) - len(kept)
     return replace(found, values=found.values[kept], weights=weights, unlisted=unlisted)
 
-# %% ../../nbs/data/merging.ipynb #2483045a
+# %% ../../nbs/data/merging.ipynb #c86abbeb
 @dataclass
 class PartialSurvey:
     "The survey of some of a column's rows."
@@ -89,6 +89,7 @@ def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
         merged = number_survey(name, values, weights, first.hints.special)
         merged.unit, merged.decimal = max(pair[0].unit, pair[1].unit), max(pair[0].decimal, pair[1].decimal)
         merged.limits = pair[0].limits + pair[1].limits
+        merged.special_weights = merged.special_weights + pair[0].special_weights + pair[1].special_weights
     sums: dict[str, Any] = {
         field: sum(getattr(found, field) for found in pair) for field in ("missing", "rows", "unlisted")
     }

@@ -45,7 +45,7 @@ class Numeral(NamedTuple):
 
 BLANK = Numeral(math.nan, math.nan)
 
-# %% ../../nbs/data/numerals.ipynb #f8d1201b
+# %% ../../nbs/data/numerals.ipynb #44ce1266
 def _digits(decimal: str, thousands: str) -> re.Pattern[str]:
     groups = "|".join(
         rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{2,3}})*[{mark}]\d{{3}}" for mark in (thousands, " ", "'’")
@@ -61,9 +61,11 @@ _NUMERAL = re.compile(
     rf"(?:(?P<limit>[<>]=?|[≤≥]) ?)?(?P<bracket>\()?(?P<sign>[-+]?)(?:(?P<before>{CURRENCY}) ?(?P<minus>-?))?"
     r"(?P<digits>[.,]?\d(?:[\d.,'’]| (?=\d))*)(?:[eE](?P<power>[-+]?\d{1,4}))?"
     rf"(?: ?(?:(?P<after>%|{CURRENCY})|(?P<word>(?:[^\W\d_]|°)(?:[^\W\d_]|[/°]){{0,11}}(?:(?<=m)[23])?)))?"
-    r"(?(bracket)\))"
+    r"(?(bracket)\))(?P<plus>\+?)"
 )
-_DURATION = re.compile(r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(?:\.\d+)?")  # as pandas writes one
+_DURATION = re.compile(
+    r"-?\d+ days?,? \+?\d\d?:\d\d:\d\d(?:\.\d+)?|P\d+DT\d+H\d+M[\d.]+S"
+)  # as pandas writes one
 _NAMED = {"true": 1.0, "false": 0.0} | {
     sign + word: float(sign + word) for sign in ("", "+", "-") for word in ("inf", "infinity")
 }
@@ -84,7 +86,7 @@ def read_numeral(text: str) -> Numeral | None:
         return _numeral(*found.groups(""))
     if (word := text.lower()) in _NAMED:
         return Numeral(_NAMED[word], _NAMED[word])
-    if " day" in text and _DURATION.fullmatch(text):
+    if _DURATION.fullmatch(text):
         days = pd.Timedelta(text) / pd.Timedelta(days=1)
         return Numeral(days, days, DAYS)
     return BLANK if word in MISSING_MARKERS else None
@@ -100,8 +102,11 @@ def _numeral(
     power: str,
     after: str,
     word: str,
+    plus: str,
 ) -> Numeral | None:
-    if (before and (after or word)) or (bracket and word) or word.lower().startswith("xx"):  # 945xx is a code
+    if (
+        (before and (after or word)) or (word and (bracket or plus)) or word.lower().startswith("xx")
+    ):  # 945xx is a code
         return None
     lead = "-" if bracket or minus else sign  # an accountant's minus
     tail = f"e{int(power or 0) - 2 * (after == '%')}"  # dividing by 100 would make 13.56% 0.13560000000000003
@@ -112,8 +117,9 @@ def _numeral(
         comma = float(lead + digits.translate(_FROM_COMMA) + tail) if _WITH_COMMA.fullmatch(digits) else None
     if point is None and comma is None:
         return None
+    unit = before or after or (DAYS if word == "day" else word)
     return Numeral(
-        point, comma, before or after or word, {"<=": "≤", ">=": "≥"}.get(limit, limit), bool(word)
+        point, comma, unit, {"<=": "≤", ">=": "≥"}.get(limit, limit) or "≥" * len(plus), bool(word)
     )
 
 # %% ../../nbs/data/numerals.ipynb #280b4894
@@ -172,7 +178,7 @@ def _suits(numeral: Numeral, unit: str) -> bool:
         not numeral.unit and (unit != "%" or numeral is BLANK or numeral.number == 0)
     )
 
-# %% ../../nbs/data/numerals.ipynb #890c2c58
+# %% ../../nbs/data/numerals.ipynb #ebe264e7
 Marker = Callable[[str], str | None]  # gives the decimal mark for a text that could have either, if it can
 
 
@@ -201,6 +207,8 @@ def numbers_from(
 
 def doubt(name: str, text: str, numeral: Numeral | None) -> str:
     "Why a `text` in a column of numbers has no value."
+    if (alone := read_numeral(text)) and not numeral and not alone.limit:
+        return f"Column {name!r} holds numbers, but {text!r} does not have the same sign or unit as the rest."
     if numeral is None or numeral.number is not None:
         return f"Column {name!r} holds numbers, but {text!r} is not one."
     return (

@@ -67,7 +67,7 @@ class Rows(Protocol):
     def close(self) -> None:
         "Stop any workers."
 
-# %% ../../nbs/data/rows.ipynb #b48b3e10
+# %% ../../nbs/data/rows.ipynb #f97b3d0d
 def target_name(y: Any) -> str:
     "What a card calls the target."
     return "target" if getattr(y, "name", None) is None else str(y.name)
@@ -122,7 +122,7 @@ class MemoryRows:
         if self._workers.jobs > 1 and self._frame.size >= _LARGE:
             self._workers.start(_load_libraries)  # they come up while the table is being read
         weights = None if self._weights is None else self.evidence.witnesses(self._weights)
-        for found, values in survey_table(self._frame, weights, self.ignored, self._reading):
+        for found, values in survey_table(self._frame, weights, self.ignored, self._reading, self._is_event):
             if isinstance(values, Labels):  # held until `load`, so as narrow as will do
                 narrow = np.min_scalar_type(-len(values.names) - 1)
                 values = Labels(values.positions.astype(narrow, copy=False), values.names)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['LARGEST_SHARE', 'span_of', 'Scale']
 
-# %% ../../nbs/data/scales.ipynb #d1ec3c11
+# %% ../../nbs/data/scales.ipynb #994530e2
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ def span_of(values: Array) -> tuple[float, ...]:
     low = max(values.item(0), -values.item(-1), 0)
     return float(f"{min(low, 1e300) / 2:.0e}"), float(f"{2 * min(high, 1e300):.0e}")
 
-# %% ../../nbs/data/scales.ipynb #59bd18fb
+# %% ../../nbs/data/scales.ipynb #8269dde3
 LARGEST_SHARE = 4.0  # a column whose span ends above this does not hold shares of one
 
 
@@ -35,11 +36,19 @@ class Scale(NamedTuple):
     low: float
     high: float
 
+    @property
+    def doubted(self) -> tuple[float, float] | None:
+        "The sizes above the first and up to the second are refused in a number without a unit."
+        if self.unit == "%":
+            return self.high, math.inf
+        is_narrow_share = not self.unit and 0 < self.high / 100 <= self.low and self.high <= 2
+        return (max(5 * self.high, 100 * self.low), 100 * self.high) if is_narrow_share else None
+
     def misfits(self, numbers: Array, unit: str) -> Array:
         "Which of `numbers`, written with this `unit`, are not on the scale."
         sizes = np.abs(numbers)
-        if (unit, self.unit) == ("", "%"):
-            return sizes > self.high
+        if not unit and (doubted := self.doubted):
+            return (sizes > doubted[0]) & (sizes <= doubted[1])
         if (unit, self.unit) == ("%", ""):
             is_only_a_number = (sizes < self.low) & (100 * sizes <= self.high)
             return (sizes > 0) & (is_only_a_number | (self.high > LARGEST_SHARE))
@@ -52,6 +61,8 @@ class Scale(NamedTuple):
             return (
                 f"Column {name!r} holds percents, so {shown} would be {written(number, '%')}. Write {shown}%."
             )
+        if not unit:
+            return f"Column {name!r} holds shares, but has {shown}. If that is {shown}%, write it so."
         if (unit, self.unit) == ("%", ""):
             return (
                 f"Column {name!r} was fitted on numbers without a percent sign, and {shown}, which is "

@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['NEVER_LABELS', 'MOST_COMPARED', 'folded', 'spelling_key', 'are_yes_no', 'merged_labels', 'Spellings', 'known_labels']
 
-# %% ../../nbs/data/spellings.ipynb #85be6a49
+# %% ../../nbs/data/spellings.ipynb #e95de528
 import math
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Literal
 
@@ -15,7 +17,7 @@ from .notices import ReadingWarning, warn
 from .numerals import number_of
 from .values import FEWEST_TO_NAME, MISSING_MARKERS, YES_NO, truth_of
 
-# %% ../../nbs/data/spellings.ipynb #700adddc
+# %% ../../nbs/data/spellings.ipynb #875a4e11
 NEVER_LABELS = frozenset({"", "?", ".", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MOST_COMPARED = 20_000  # a column with more distinct texts holds ids or free text
 
@@ -31,10 +33,24 @@ def _tidy(label: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
     )
 
 
+_GENOTYPE = re.compile(r"(?:(\D)\1+)+|(\D+)/\2")  # in lower case: aa, aabb, a/a or ins/ins
+
+
 def spelling_key(label: str) -> str:
-    "What spellings of one label share. Case matters in a repeated letter: AA, Aa and aa are genotypes."
+    "What spellings of one label share. Case matters in a genotype, as in AA, Aa and aa."
     key = folded(label)
-    return _tidy(label, "NFKC") if len(key) > 1 and not key.strip(key[0]) else key
+    return _tidy(label, "NFKC") if len(key) < 30 and _GENOTYPE.fullmatch(key) else key
+
+
+def _keys_within(texts: Sequence[str]) -> list[str]:
+    "The `spelling_key` of each text. Case matters too where several have capitals inside, as DCe and DcE do."
+    keys, tidy = list(map(spelling_key, texts)), [_tidy(text, "NFKC") for text in texts]
+    odd = Counter(
+        key
+        for key, x in set(zip(keys, tidy, strict=True))
+        if x not in (x.lower(), x.upper(), x.title(), x.capitalize())
+    )
+    return [text if odd[key] > 1 else key for key, text in zip(keys, tidy, strict=True)]
 
 
 def are_yes_no(labels: Collection[str]) -> bool:
@@ -42,7 +58,7 @@ def are_yes_no(labels: Collection[str]) -> bool:
     answers = set(map(str.lower, labels)) - MISSING_MARKERS
     return answers <= YES_NO.keys() and not answers <= {"0", "1"}
 
-# %% ../../nbs/data/spellings.ipynb #bfb93b00
+# %% ../../nbs/data/spellings.ipynb #064061ba
 def _are_tidy(texts: Sequence[str]) -> bool:
     "A quick test that most columns pass: plain text, with nothing that could be merged."
     joined = " ".join(texts)
@@ -60,10 +76,11 @@ def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> l
     "Each text in the commonest of its spellings, or empty for a blank."
     if len(texts) > MOST_COMPARED or _are_tidy(texts):
         return list(texts)
-    keys = list(map(spelling_key, texts))
+    keys = _keys_within(texts)
     is_coded = {key.lstrip("-").isdecimal() for key in keys if key.lower() not in MISSING_MARKERS} == {True}
     blanks = MISSING_MARKERS if is_coded else NEVER_LABELS  # among codes, "NA" is a blank
     if are_yes_no(keys):
+        blanks = blanks | {"na"}  # which is how R writes one
         keys = [key if truth_of(key) is None else str(truth_of(key)) for key in keys]
     totals: dict[tuple[str, str], float] = {}
     for key, text, count in zip(keys, map(_tidy, texts), counts, strict=True):
@@ -82,14 +99,14 @@ def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> l
         warn(f"In column {name!r}, {example}{more}.", ReadingWarning)
     return [chosen.get(key, "") for key in keys]
 
-# %% ../../nbs/data/spellings.ipynb #808f9e13
+# %% ../../nbs/data/spellings.ipynb #62977b44
 class Spellings:
     "The other ways to write some known labels."
 
-    def __init__(self, levels: Sequence[str], has_other: bool) -> None:
+    def __init__(self, levels: Sequence[str], has_other: bool, blanks: Collection[str] = ()) -> None:
         self._levels, self._is_yes_no = frozenset(levels), are_yes_no(levels)
         # Where labels were pooled, "None" may have been one of them.
-        self._blanks = NEVER_LABELS if has_other else MISSING_MARKERS
+        self._blanks = (NEVER_LABELS if has_other else MISSING_MARKERS).union(blanks)
         self._by_key: dict[object, set[str]] = {}
         for level in levels:
             for key in self._keys(level):
@@ -99,7 +116,12 @@ class Spellings:
         "What `text` may share with a label, from the closest likeness to the loosest."
         truth, number = truth_of(text) if self._is_yes_no else None, number_of(text)
         meaning = number if truth is None else float(truth)  # "3.0" is the category 3, and 1 is yes
-        return [(_tidy(text),), folded(text), *([] if meaning is None or math.isnan(meaning) else [meaning])]
+        caseless = folded if len(self._levels) > 1 else spelling_key  # a lone aa tells nothing of AA
+        return [
+            (_tidy(text),),
+            caseless(text),
+            *([] if meaning is None or math.isnan(meaning) else [meaning]),
+        ]
 
     def known_as(self, text: str) -> str:
         "The label that `text` spells, nothing for a blank, or else `text` itself."

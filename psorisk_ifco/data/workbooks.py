@@ -60,7 +60,7 @@ def _chosen_sheet(book: Any, name: str | None, header_row: Header) -> Any:
         raise ValueError(f"The table could be on any of the sheets {tables}. Choose one with sheet=NAME.")
     return next(sheet for sheet in sheets if sheet.name == tables[0])
 
-# %% ../../nbs/data/workbooks.ipynb #c5359435
+# %% ../../nbs/data/workbooks.ipynb #a36f6924
 def _workbook_column(cells: tuple[Any, ...]) -> pa.Array:
     values = [None if cell == "" else float(cell) if type(cell) is int else cell for cell in cells]
     kinds = sorted(set(map(type, values)) - {type(None)}, key=str)
@@ -77,6 +77,27 @@ def _workbook_column(cells: tuple[Any, ...]) -> pa.Array:
     return pa.UnionArray.from_sparse(which, parts)
 
 
+_PERCENT_STYLE = re.compile(rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%')
+
+
+def _percent_columns(data: bytes, sheet: str, first_row: int) -> set[int]:
+    "The columns of an .xlsx file whose first numbers are shown as percents. They are stored as 0.2 for 20%."
+    if not data.startswith(b"PK"):
+        return set()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        if "xl/styles.xml" not in archive.namelist() or not _PERCENT_STYLE.search(
+            archive.read("xl/styles.xml")
+        ):
+            return set()
+    from openpyxl import load_workbook  # calamine is far quicker, but gives no formats
+
+    rows = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[sheet].iter_rows(
+        first_row, first_row + TOP_ROWS
+    )
+    numbers = (cell for row in rows for cell in row if cell.data_type == "n" and cell.value is not None)
+    return {cell.column - 1 for cell in numbers if "%" in re.sub(r'".*?"|\\.', "", cell.number_format)}
+
+
 def read_workbook(data: bytes, name: str | None = None, header_row: Header = None) -> pa.Table:
     "The table on the sheet called `name`, or on the only one that shows a table."
     from python_calamine import CalamineError, CalamineWorkbook
@@ -85,9 +106,15 @@ def read_workbook(data: bytes, name: str | None = None, header_row: Header = Non
         if data.startswith(b"PK"):
             _check_packed_workbook(data)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        rows = _chosen_sheet(book, name, header_row).to_python(skip_empty_area=False)
+        sheet = _chosen_sheet(book, name, header_row)
+        rows = sheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"The file is damaged, locked or not a workbook: {error}.") from None
     header = header_position(rows[:TOP_ROWS], header_row)
     columns = [_workbook_column(cells[1:]) for cells in zip(*rows[header:], strict=True)]
-    return pa.table(columns, [cell_text(cell) for cell in rows[header]])
+    percents = _percent_columns(data, sheet.name, header + 2)
+    fields = [
+        pa.field(cell_text(cell), column.type, metadata={"unit": "%"} if place in percents else None)
+        for place, (cell, column) in enumerate(zip(rows[header], columns, strict=True))
+    ]
+    return pa.table(columns, schema=pa.schema(fields))

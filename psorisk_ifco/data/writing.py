@@ -98,7 +98,7 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
         form, fraction, fits = "yyyy-mm-dd", 0, cell >= _FIRST_DAY
     return (cell, form + ".000" * bool(fraction)) if fits and not fraction % 1000 else (cell_text(cell), "")
 
-# %% ../../nbs/data/writing.ipynb #625a2b12
+# %% ../../nbs/data/writing.ipynb #057fb986
 def _excel_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = plainest(column)
     if pa.types.is_float32(column.type):
@@ -120,7 +120,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
     if table.num_rows >= 2**20 or table.num_columns > 2**14:
         raise ValueError("The table does not fit on an Excel sheet. Save it as .csv or .parquet.")
     table = pa.table([_excel_column(column) for column in table.columns], _headings(table))
-    with Workbook(path, {"constant_memory": True}) as book:
+    with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
         sheet, styles = book.add_worksheet(), {"": None}
         widths: dict[int, int] = {}
         sheet.add_write_handler(str, _write_text)

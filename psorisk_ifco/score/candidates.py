@@ -28,10 +28,7 @@ MAX_CUTOFFS = 50  # of the user's own, for one column
 MAX_SPECIAL = 10
 MAX_SET = 5  # categories in one line
 
-# %% ../../nbs/score/candidates.ipynb #dcd5caad
-_LONG = 10_000  # cases; a shorter table has no tail worth cutting
-
-
+# %% ../../nbs/score/candidates.ipynb #72f5448f
 def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:
     "A column's bins for the search."
     name = found.name
@@ -42,14 +39,12 @@ def search_column(found: Survey, wanted: Constraints, weight: float) -> Column:
         return _in_order(column) if wanted.directions.get(name) else column
     if name in wanted.cutoffs:
         column = found.column(wanted.cutoffs[name])
-        column.codes(np.array(column.cuts))  # refuses a cut-off of 15 among percents
+        column.check_cuts(column.cuts, "%" * (name in wanted.in_percent))
         return column
     if found.kind == "flag":
         return found.column()
     cuts = cuts_for(found.values, found.weights, min(max(round(weight ** (1 / 3)), 9), 24))
-    return found.column(
-        found.usable_cuts(with_tails(found.values, found.weights, cuts) if weight > _LONG else cuts)
-    )
+    return found.column(found.usable_cuts(with_tails(found.values, found.weights, cuts)))
 
 
 def _in_order(column: Column) -> Column:
@@ -66,28 +61,40 @@ def _in_order(column: Column) -> Column:
         )
     return column
 
-# %% ../../nbs/score/candidates.ipynb #e5f3d9d4
+# %% ../../nbs/score/candidates.ipynb #410e5fb1
 @kernel
 def _ordered_masks(counts: Array, bands: int, least: float, masks: Array) -> int:
     "Write a mask for each cut-off between the first `bands` bins. Gives how many."
-    total, commonest, large, small = 0.0, 0, 0, 0
+    total, large = 0.0, 0
     for code in range(len(counts)):
         if code < bands:
             total += counts[code, 0]
-            commonest = code if counts[code, 0] > counts[commonest, 0] else commonest
         elif counts[code, 0] >= least:
             large |= 1 << code
-        else:
-            small |= 1 << code
     found = 0
     for joined in range(2 if large else 1):
         mask, above, band = large * joined, 0.0, 0.0
         for code in range(bands - 1, 0, -1):
-            mask |= 1 << code | (small if code == commonest else 0)
+            mask |= 1 << code
             above, band = above + counts[code, 0], band + counts[code, 0]
             if band >= least and total - above >= least:
                 masks[found], band = mask, 0.0
                 found += 1
+    return found
+
+
+_BEYOND_DOUBT = 100.0  # a squared z-score
+
+
+@kernel
+def _spike_masks(counts: Array, bands: int, total: float, rate: float, masks: Array) -> int:
+    "Write a mask for each such band. Gives how many."
+    found = 0
+    for code in range(1, bands - 1):
+        n, excess = counts[code, 0], counts[code, 1] - rate * counts[code, 0]
+        if n < total / 100 and excess**2 > _BEYOND_DOUBT * n * rate * (1 - rate):
+            masks[found] = 1 << code
+            found += 1
     return found
 
 # %% ../../nbs/score/candidates.ipynb #7b62c1da
@@ -109,7 +116,7 @@ def _set_masks(counts: Array, rate: float, least: float, doubt: float, masks: Ar
                 found += size > 1
     return found
 
-# %% ../../nbs/score/candidates.ipynb #10ecef11
+# %% ../../nbs/score/candidates.ipynb #8fd02e21
 class Candidates(NamedTuple):
     "The conditions that a card may use, column by column."
 
@@ -146,6 +153,8 @@ def _fill(counts: Array, offsets: Array, layout: Array, least: float, out: Candi
             masks[single] = 1 << (bands + single)
         if bands:
             several = _ordered_masks(bins, bands, least, masks[singles:])
+            if not direction:
+                several += _spike_masks(bins, bands, total, events / total, masks[singles + several :])
         else:
             several = _set_masks(bins, events / total, least, max(5 * least, total / 100), masks[singles:])
         for index, mask in enumerate(masks[: singles + several]):
@@ -187,7 +196,7 @@ def find_candidates(
     layout = np.array(
         [(*_layout(column), wanted.directions.get(column.name, 0)) for column in columns], np.int64
     )
-    room = 3 * len(counts)
+    room = 4 * len(counts)
     out = Candidates._make([*np.empty((3, room), np.int64), np.empty(room), np.empty((room, 2))])
     found = _fill(counts.copy(), offsets, layout, fewest_cases(counts[: offsets[1], 0].sum()), out)
     return Candidates._make(field[:found] for field in out)

@@ -49,7 +49,7 @@ class Count(NamedTuple):
     n: float
     events: float
 
-# %% ../../nbs/score/card.ipynb #0bcbdc1d
+# %% ../../nbs/score/card.ipynb #b93e624f
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Saved):
     "A points card. A score's risk is listed in `risks`, or is 1 / (1 + exp(-(`intercept` + `slope` × it)))."
@@ -249,7 +249,7 @@ class ScoreCard(Saved):
     ) -> str:
         """A SELECT on `table` that gives `points` and `risk`, for "sqlite", "postgres" or "duckdb".
 
-        It also gives the columns in `keep`, such as an id, and each row's top `reasons`.
+        It also gives the columns in `keep`, such as an id, each row's top `reasons`, and what was `assumed`.
         """
         from psorisk_ifco.score.sql import card_sql
 
@@ -265,7 +265,7 @@ class ScoreCard(Saved):
         "The card as Markdown, for a paper or a ticket."
         return card_markdown(self)
 
-# %% ../../nbs/score/card.ipynb #e9cafa3a
+# %% ../../nbs/score/card.ipynb #ead18373
 def _code_points(card: ScoreCard, column: Column) -> Array:
     points = np.zeros(column.new_code + 1, np.int64)
     for condition in card.conditions:
@@ -273,7 +273,9 @@ def _code_points(card: ScoreCard, column: Column) -> Array:
             points[list(condition.codes)] += condition.points
     stand_in = points[column.stand_in] if card.unseen == "commonest" else 0
     points[column.missing_code + column.has_missing :] = stand_in
-    if column.kind == "number" or column.has_other:  # nothing is new to these, so the code adds no total
+    if (
+        column.kind == "number" and not column.unseen_special
+    ) or column.has_other:  # nothing is new to these, so the code adds no total
         points[column.new_code] = points[column.missing_code]
     points.flags.writeable = False
     return points

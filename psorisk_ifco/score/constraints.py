@@ -16,7 +16,7 @@ import numpy as np
 from ..data.compiled import kernel
 from ..data.table import Array
 
-# %% ../../nbs/score/constraints.ipynb #f45c48f8
+# %% ../../nbs/score/constraints.ipynb #f692de0b
 @dataclass(frozen=True)
 class Constraints:
     "What the user asks of a card, by column name."
@@ -28,6 +28,7 @@ class Constraints:
     require: Sequence[str]
     at_most_one: Sequence[Sequence[str]]
     implies: Mapping[str, Sequence[str]]
+    in_percent: Collection[str] = ()  # the columns whose cut-offs were written as percents
 
 
 class ColumnRules(NamedTuple):

@@ -23,7 +23,7 @@ from ..data.values import text_of
 if TYPE_CHECKING:
     from psorisk_ifco.score.card import ScoreCard
 
-# %% ../../nbs/score/printing.ipynb #09447992
+# %% ../../nbs/score/printing.ipynb #a6c94af3
 def percent(share: float, decimals: int = 1) -> str:
     "A risk or a rate in print. It is never 0% or 100%, since no estimate is certain."
     least = 0.1**decimals / 100
@@ -59,7 +59,8 @@ def printed_conditions(card: "ScoreCard") -> pd.DataFrame:
 
 def _seen(rate: float, lower: float, upper: float) -> str:
     "A rate in some rows, and its interval."
-    return f"{percent(rate, 0) if 0 < rate < 1 else 'all' if rate else 'none'} ({percent(lower, 0)} to {percent(upper, 0)})"
+    seen = percent(rate, 0) if 0 < rate < 1 else "all" if rate else "none"
+    return f"{seen} ({' to '.join(dict.fromkeys([percent(lower, 0), percent(upper, 0)]))})"
 
 
 def printed_risks(card: "ScoreCard") -> pd.DataFrame:
@@ -87,7 +88,7 @@ def describe_answers(card: "ScoreCard", column: Column, codes: Collection[int]) 
     swapped = {column.new_code: column.missing_code, column.missing_code: column.new_code}
     return replace(column, has_other=True).describe([swapped.get(code, code) for code in codes])
 
-# %% ../../nbs/score/printing.ipynb #3c5d47e1
+# %% ../../nbs/score/printing.ipynb #e3fc5a99
 def _unseen_note(card: "ScoreCard", column: Column) -> str | None:
     if line := card.unit_lines.get(column.name):
         cases = " or ".join(["a blank", *map(text_of, column.special)])
@@ -97,11 +98,12 @@ def _unseen_note(card: "ScoreCard", column: Column) -> str | None:
     unseen = [] if column.has_missing else ["a blank"]
     if column.kind == "category" and not column.has_other:
         unseen.append(f"a category other than {', '.join(map(quoted, column.levels))}")
+    unseen += [f"the code {text_of(x)}" for x in column.unseen_special]
     if column.kind == "flag":
         unseen.append("a number other than 0 or 1")
     return (
         f"{column.name}: {' or '.join(unseen)} is assumed to score {points:+d}."
-        if points and unseen
+        if (points or column.unseen_special) and unseen
         else None
     )
 
@@ -113,6 +115,9 @@ def printed_notes(card: "ScoreCard") -> list[str]:
         notes.append(
             f"For any score, risk = 1 / (1 + exp(-({card.intercept:.6g} + {card.slope:.6g} × score)))."
         )
+    notes += [
+        f"{column.name} is in {column.unit}." for column in card.columns if column.unit not in ("", "%")
+    ]
     exceptions = [note for column in card.columns if (note := _unseen_note(card, column))]
     if card.conditions:
         ending = ", except as follows." if exceptions else "."

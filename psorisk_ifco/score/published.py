@@ -96,14 +96,17 @@ def score_counts(block: Block, start: int, stop: int, solution: Array) -> list[A
     distinct, n = tally(scores, block.weights[start:stop])
     return [np.array([distinct, n, tally(scores, block.events[start:stop])[1]])]
 
-# %% ../../nbs/score/published.ipynb #ada95e2b
+# %% ../../nbs/score/published.ipynb #942f7415
 class NoFeasibleCardError(ValueError):
     "No particle ever had few enough features."
 
 
 def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generator, verbose: bool) -> Found:
     "The card that the paper's algorithm finds."
-    dimensions = [dimension for found in rows.surveys() for dimension in dimensions_of(found)]
+    by_name = {found.name: dimensions_of(found) for found in rows.surveys()}
+    dimensions = [
+        each for name in sorted(by_name) for each in by_name[name]
+    ]  # in whatever order the table has them
     largest = np.array([dimension.largest for dimension in dimensions])
     countable = largest.max() <= _TABLE_LIMIT
     rows.load(partial(value_block, dimensions, np.int8 if countable else float, int(rng.integers(2**62))))
@@ -129,6 +132,7 @@ def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generat
     (scores, n), events = tally(scores, n), tally(scores, events)[1]
 
     chosen = [(dimensions[j], int(solution[j])) for j in solution.nonzero()[0]]
+    chosen.sort(key=lambda pair: list(by_name).index(pair[0].column.name))
     lines = [replace(dimension.line, points=points) for dimension, points in chosen]
     gains = split_gains(counts.cumsum(axis=1).reshape(-1, 2), counts[0].sum(axis=0)).reshape(len(counts), -1)
     has_signal = beats_chance(gains.max(axis=1), np.maximum((counts[..., 0] > 0).sum(axis=1) - 1, 1))

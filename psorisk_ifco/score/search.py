@@ -110,7 +110,7 @@ def search_space(rows: Rows, wanted: Constraints, class_weights: Array) -> Space
         neutral,
     )
 
-# %% ../../nbs/score/search.ipynb #d4b17c19
+# %% ../../nbs/score/search.ipynb #6ef0a81a
 class Found(NamedTuple):
     "What a search gives back: the makings of a card."
 
@@ -138,7 +138,8 @@ def _written(rows: Rows, space: Space, chosen: list[int], points: Array, history
         conditions += lines
         for mask, value in own.items():
             if j in space.with_blanks:
-                mask = mask & ~(1 << searched.missing_code) | (mask >> assumed & 1) << searched.missing_code
+                known = searched.missing_code + searched.has_missing
+                mask = mask & (1 << known) - 1 | (mask >> assumed & 1) * 0b11 << known
             scored.append((space.with_blanks.get(j, j), mask, value))
     places, masks, values = np.array(scored, np.int64).reshape(-1, 3).T.copy()
     cells = rows.total(cell_counts, places, masks, merge=merge_cells)

@@ -67,7 +67,7 @@ def swarm_settings(given: Parameters) -> SwarmSettings:
             raise ValueError("The published algorithm needs at least one particle.")
     return SwarmSettings(**{name: given[name] for name in SwarmSettings.__dataclass_fields__})
 
-# %% ../../nbs/score/settings.ipynb #fc8f4e4a
+# %% ../../nbs/score/settings.ipynb #8a21a700
 def _listed(items: Any) -> list[Any]:
     if items is None:
         return []
@@ -126,6 +126,7 @@ def constraints(given: Parameters) -> Constraints:
         _names(given["require"]),
         [_names(group) for group in groups],
         {name: _names(others) for name, others in _by_column(given, "implies").items()},
+        [name for name, cuts in _by_column(given, "cutoffs").items() if "%" in str(cuts)],
     )
 
 

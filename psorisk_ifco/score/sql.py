@@ -22,11 +22,12 @@ from .sql_syntax import Sql, among, case, fill, joined, literal, sql_text
 
 DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres", "duckdb": "duckdb"}
 
-# %% ../../nbs/score/sql.ipynb #0878b3b8
+# %% ../../nbs/score/sql.ipynb #9aacbf74
 def _number_branches(column: Column, value: Sql) -> list[tuple[Sql, int]]:
     if column.kind == "flag":
         return [(value.eq(0), 0), (value.eq(1), 1)]
     branches = [(value.eq(literal(x)), code) for code, x in enumerate(column.special, len(column.cuts) + 1)]
+    branches += [(value.eq(literal(x)), column.new_code) for x in column.unseen_special]
     for index in reversed(range(len(column.cuts))):
         above = "x > cut" if column.strict and column.strict[index] else "x >= cut"
         branches.append((fill(above, x=value, cut=column.cuts[index]), index + 1))

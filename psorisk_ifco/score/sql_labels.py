@@ -99,7 +99,7 @@ def _is_spelled(key: Sql, spellings: list[str], dialect: str) -> Sql:
         tests.append(among(key, rest))
     return joined(tests, exp.Or)
 
-# %% ../../nbs/score/sql_labels.ipynb #5c291d39
+# %% ../../nbs/score/sql_labels.ipynb #249c4a7c
 def _known_words(column: Column) -> dict[str, list[str]]:
     "For each label, and for the blank, the lower-case texts that spell it."
     known: dict[str, list[str]] = {}
@@ -108,8 +108,8 @@ def _known_words(column: Column) -> dict[str, list[str]]:
         spellings = (key.upper(), key.title(), key.title().swapcase(), key)
         word = next((x for x in spellings if x not in column.levels and folded(x) == key), None)
         alike = [level for level in column.levels if folded(level) == key]
-        label = alike[0] if len(alike) == 1 else word and column.spellings.known_as(word)
-        if label == "" or label in column.levels:
+        label = column.spellings.known_as(word) if word is not None else alike[0] if len(alike) == 1 else None
+        if label is not None and (not label or label in column.levels):
             known.setdefault(label, []).append(key)
     return known
 

@@ -90,7 +90,7 @@ def _number(column: Column, cell: Sql, text: Sql, amount: Sql, dialect: str) -> 
         branches.append((among(text, _INFINITIES), exp.cast(text, "DOUBLE")))
     return case(branches)
 
-# %% ../../nbs/score/sql_numbers.ipynb #4a93cc87
+# %% ../../nbs/score/sql_numbers.ipynb #c55b91b1
 _FAR = 1e308
 
 
@@ -100,7 +100,7 @@ def _limits(column: Column, sign: Sql, number: Sql) -> Branches:
         (["<"], "x <= low", -_FAR),
         (["<=", "≤"], "x <= low" if strict[0] else "x < low", -_FAR),
         ([">"], "x >= high", _FAR),
-        ([">=", "≥"], "x > high" if strict[-1] else "x >= high", _FAR),
+        ([">=", "≥", "+"], "x > high" if strict[-1] else "x >= high", _FAR),
     ]
     return [
         (among(sign, signs).and_(fill(test, x=number, low=cuts[0], high=cuts[-1])), value)
@@ -108,9 +108,14 @@ def _limits(column: Column, sign: Sql, number: Sql) -> Branches:
     ]
 
 
-def _lacks_percent_sign(column: Column, text: Sql, number: Sql) -> Sql:
-    test = fill("ABS(x) > high", x=number, high=column.scale.high).and_(_ends_in(text, "%").not_())
-    return test.and_(among(number, column.special).not_()) if column.special else test
+def _lacks_percent_sign(column: Column, text: Sql, number: Sql, doubted: tuple[float, float]) -> Sql:
+    test = fill("ABS(x) > low", x=number, low=doubted[0])
+    if column.unit == "%":
+        test = test.and_(_ends_in(text, "%").not_())
+    else:
+        test = test.and_(fill("ABS(x) <= high", x=number, high=doubted[1]))
+    codes = column.special + column.unseen_special
+    return test.and_(among(number, codes).not_()) if codes else test
 
 
 def number_steps(
@@ -122,9 +127,10 @@ def number_steps(
     )
     trimmed = "LOWER(TRIM(REPLACE(x, CHAR(160), ' '), ' ' || CHAR(9) || CHAR(10) || CHAR(13)))"
     takes_limits = column.kind == "number" and not is_per_unit
-    amount = fill("LTRIM(x, signs)", x=text, signs=_LIMIT_SIGNS) if takes_limits else text
+    amount = fill("RTRIM(LTRIM(x, signs), '+')", x=text, signs=_LIMIT_SIGNS) if takes_limits else text
     parts = {number.name: _number(column, cell, text, amount, dialect)}
-    checks: Branches = [(_lacks_percent_sign(column, text, number), None)] if column.unit == "%" else []
+    doubted = column.scale.doubted
+    checks: Branches = [(_lacks_percent_sign(column, text, number, doubted), None)] if doubted else []
     if is_per_unit:
         checks.append((fill("ABS(x) > far", x=number, far=_FAR), None))  # infinity
     elif takes_limits:
