@@ -12,8 +12,8 @@ _HOMES = {
     "OneHotBins": "data.encoding",
     "read_table": "data.files",
     # cards
-    "PSORisk": "score.estimator",
-    "ScoreCard": "score.card",
+    "PSORisk": "search.estimator",
+    "ScoreCard": "card.scorecard",
     # policies
     "IFCO": "acquisition.estimator",
     "PlannedPolicy": "acquisition.planned",

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 
-from psorisk_ifco.data.columns import Column
-from psorisk_ifco.score.card import Condition, ScoreCard
+from psorisk_ifco.card.scorecard import Condition, ScoreCard
+from psorisk_ifco.core.columns import Column
 
 CUTS = [-2.5, 0, 0.1, 0.3, 0.7, 7, 36.6, 1e-7, 125000]
 LEVELS = ["own", "Own", "o'clock", 'say "hi"', "a\\b", "3", "1", "0.5", "None", "é%s", "True", "x, y"]

@@ -21,10 +21,10 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.score.card import Count
-from psorisk_ifco.score.printing import percent, printed_notes
+from psorisk_ifco.card.printing import percent, printed_notes
+from psorisk_ifco.card.scorecard import Count
 
-pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 OFFLINE = """--disable-gpu --disable-quic --no-first-run
     --disable-background-networking --disable-component-update --disable-sync"""
 CARD = ScoreCard.from_lines({"age >= 65": 2, "smoker": 1}, {0: "2%", 1: "5%", 2: "12%", 3: "30%"})

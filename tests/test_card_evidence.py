@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from psorisk_ifco import IFCO, PSORisk, ScoreCard, cross_validate, drift
-from psorisk_ifco.data.columns import UnseenValueWarning
-from psorisk_ifco.data.events import EventWarning
+from psorisk_ifco.core.columns import UnseenValueWarning
+from psorisk_ifco.core.events import EventWarning
 
 N = 3000
 rng = np.random.default_rng(0)

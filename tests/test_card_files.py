@@ -10,12 +10,12 @@ import pytest
 from random_cards import PER_UNIT, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.data.saving import ModelFileError, checksum
-from psorisk_ifco.score.card import Count
+from psorisk_ifco.card.scorecard import Count
+from psorisk_ifco.core.saving import ModelFileError, checksum
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
-    pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning"),
+    pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning"),
 ]
 LEARNED = replace(random_card(1, 3), counts=(Count(0, 40, 13), Count(1, 9, 9)), notes=("A note.",))
 TYPED = ScoreCard.from_lines({"age > 50": 1, "job is cook": 2, "smoker": -1}, {"≤0": 0.1, "1+": 0.4})

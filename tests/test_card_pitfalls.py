@@ -10,8 +10,8 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss
 
 from psorisk_ifco import IFCO, PSORisk, load_dataset
-from psorisk_ifco.data.columns import UnseenValueWarning
-from psorisk_ifco.score.evidence import NoSignalWarning
+from psorisk_ifco.card.evidence import NoSignalWarning
+from psorisk_ifco.core.columns import UnseenValueWarning
 
 
 def patients(n=3000, seed=0):

@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from psorisk_ifco import PSORisk, load_dataset, validate
-from psorisk_ifco.data.cluster import ClusterRows
+from psorisk_ifco.core.cluster import ClusterRows
 
 pytestmark = pytest.mark.xdist_group("cluster")
 X, y = load_dataset("german")

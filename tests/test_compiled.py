@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from psorisk_ifco.data import compiled
+from psorisk_ifco.core import compiled
 
 KERNEL = "from .compiled import kernel\n{imports}\n@kernel\ndef {name}():\n    return {result}\n"
 PROGRAM = "from psorisk_ifco.caller import outer; print(outer(), len(outer.stats.cache_hits))"

@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone
 
 from psorisk_ifco import IFCO, OneHotBins, load_costs, load_dataset
-from psorisk_ifco.data.columns import UnseenValueWarning
+from psorisk_ifco.core.columns import UnseenValueWarning
 from psorisk_ifco.data.downloads import SOURCES
 
 HEART = b"63.0,1.0,1.0,145.0,233.0,1.0,2.0,150.0,0.0,2.3,3.0,?,6.0,0\n67,0,4,160,286,0,0,108,1,1.5,2,3,3,2\n"

@@ -23,10 +23,10 @@ from hypothesis import strategies as st
 
 from psorisk_ifco import read_table
 from psorisk_ifco.cli.inputs import cost_table, error_costs
+from psorisk_ifco.core.columns import Column
 from psorisk_ifco.data import layout
 from psorisk_ifco.data.cells import ReadingWarning
-from psorisk_ifco.data.columns import Column
-from psorisk_ifco.data.sheets import read_sheet
+from psorisk_ifco.data.opening import read_sheet
 from psorisk_ifco.data.writing import write_table
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)

@@ -12,10 +12,10 @@ from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card,
 from psorisk_ifco import ScoreCard
 from psorisk_ifco.acquisition.interview import Interview
 from psorisk_ifco.acquisition.policy import SKIP, Policy
-from psorisk_ifco.data.columns import UnseenValueWarning
+from psorisk_ifco.core.columns import UnseenValueWarning
 
 pytestmark = [
-    pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning"),
+    pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning"),
     pytest.mark.filterwarnings("ignore:The card names"),
 ]
 

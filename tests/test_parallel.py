@@ -10,7 +10,7 @@ import joblib
 import pytest
 
 from psorisk_ifco import PSORisk, load_dataset
-from psorisk_ifco.data import rows, workers
+from psorisk_ifco.core import rows, workers
 
 X, y = load_dataset("german")
 
@@ -74,8 +74,8 @@ def test_joblibs_configuration_is_followed_but_not_nested(remote_tasks):
 
 ENDLESS = """
 import os, time
-from psorisk_ifco.data.saving import replacing
-from psorisk_ifco.data.workers import Workers
+from psorisk_ifco.core.saving import replacing
+from psorisk_ifco.core.workers import Workers
 
 def task(parent, _):
     if os.getpid() != parent:

@@ -10,7 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from psorisk_ifco import IFCO, load_dataset
 from psorisk_ifco.acquisition import learning
 
-pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 
 
 @parametrize_with_checks([IFCO(random_state=0), IFCO.paper(0.02)])

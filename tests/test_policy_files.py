@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from psorisk_ifco import IFCO, load_dataset
 from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.acquisition.policy import answer_count
-from psorisk_ifco.data.saving import FORMAT_VERSION, ModelFileError, checksum
+from psorisk_ifco.core.saving import FORMAT_VERSION, ModelFileError, checksum
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 ODD_VALUES = [None, True, -1, 0, 1, 3, 10**30, -0.5, 1e300, "", "x", "AAAA", [], [0], [[]], {}]

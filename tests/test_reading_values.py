@@ -10,8 +10,8 @@ import pytest
 
 from psorisk_ifco import IFCO, PSORisk, ScoreCard, read_table
 from psorisk_ifco.cli.asking import read_answer
+from psorisk_ifco.core.columns import UnseenValueWarning
 from psorisk_ifco.data.cells import ReadingWarning
-from psorisk_ifco.data.columns import UnseenValueWarning
 
 N = 1500
 rng = np.random.default_rng(0)

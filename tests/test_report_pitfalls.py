@@ -16,8 +16,8 @@ from psorisk_ifco.assess.resampling import bootstrap
 from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.assess.units import GroupingWarning
 from psorisk_ifco.cli.main import main
-from psorisk_ifco.data.notices import collecting
-from psorisk_ifco.data.workers import job_count
+from psorisk_ifco.core.notices import collecting
+from psorisk_ifco.core.workers import job_count
 
 LINES = {"a < 0": 2, "b < 0": 1}
 FALLING = pi.ScoreCard.from_lines(LINES, {0: 0.7, 1: 0.4, 2: 0.2, 3: 0.05})

@@ -7,9 +7,9 @@ import pytest
 from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.score.card import reachable_scores
+from psorisk_ifco.card.scorecard import reachable_scores
 
-pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 
 
 @pytest.mark.parametrize("seed", range(25))

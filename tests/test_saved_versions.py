@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from psorisk_ifco import IFCO, Interview, PlannedPolicy, ScoreCard
-from psorisk_ifco.data.saving import FORMAT_VERSION
+from psorisk_ifco.core.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -28,7 +28,7 @@ def test_saved_files_give_the_same_answers(version):
         np.testing.assert_allclose(found, cases[name], atol=1e-8, err_msg=name)
 
 
-@pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+@pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 @pytest.mark.parametrize(
     ("name", "kind"),
     [("policy", PlannedPolicy), ("paper", PlannedPolicy), ("interview", Interview), ("falling", Interview)],

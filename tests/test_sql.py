@@ -26,10 +26,10 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.data.columns import Column
-from psorisk_ifco.score.card import Condition
+from psorisk_ifco.card.scorecard import Condition
+from psorisk_ifco.core.columns import Column
 
-pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 DOUBLE = "DOUBLE PRECISION"
 
 

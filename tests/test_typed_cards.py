@@ -9,9 +9,9 @@ from random_cards import PER_UNIT, random_card, some_cases
 from sklearn.metrics import roc_auc_score
 
 from psorisk_ifco import ScoreCard, load_dataset
-from psorisk_ifco.data.columns import UnseenValueWarning
+from psorisk_ifco.core.columns import UnseenValueWarning
 
-quiet = pytest.mark.filterwarnings("ignore::psorisk_ifco.data.columns.UnseenValueWarning")
+quiet = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 
 
 @pytest.mark.parametrize(

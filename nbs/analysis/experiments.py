@@ -12,9 +12,9 @@ from typing import Any
 import pandas as pd
 from tqdm import tqdm
 
+from psorisk_ifco.core.saving import write_text
+from psorisk_ifco.core.workers import Workers
 from psorisk_ifco.data.encoding import PAPER_DATASETS
-from psorisk_ifco.data.saving import write_text
-from psorisk_ifco.data.workers import Workers
 
 HERE = Path(__file__).parent
 

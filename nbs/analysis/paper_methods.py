@@ -16,8 +16,8 @@ from sklearn.model_selection import StratifiedKFold
 
 from psorisk_ifco import OneHotBins, PSORisk, load_dataset, load_encoded
 from psorisk_ifco.assess.resampling import quietly
-from psorisk_ifco.data.table import Array
-from psorisk_ifco.score.published import NoFeasibleCardError
+from psorisk_ifco.core.table import Array
+from psorisk_ifco.swarm.published import NoFeasibleCardError
 
 
 class Table(NamedTuple):

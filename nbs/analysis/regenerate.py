@@ -7,7 +7,7 @@ from typing import Any
 import nbformat
 from nbclient import NotebookClient
 
-from psorisk_ifco.data.saving import write_text
+from psorisk_ifco.core.saving import write_text
 
 HERE = Path(__file__).parent
 
