@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import log_loss
 
 from psorisk_ifco import IFCO, PSORisk, load_dataset
-from psorisk_ifco.card.evidence import NoSignalWarning
+from psorisk_ifco.core.chance import NoSignalWarning
 from psorisk_ifco.core.columns import UnseenValueWarning
 
 

@@ -14,8 +14,8 @@ from sklearn.pipeline import Pipeline
 from psorisk_ifco import IFCO, ScoreCard
 from psorisk_ifco.acquisition.estimator import NoQuestionsWarning
 from psorisk_ifco.acquisition.planned import PlannedPolicy
-from psorisk_ifco.card.evidence import NoSignalWarning
 from psorisk_ifco.cli.main import main
+from psorisk_ifco.core.chance import NoSignalWarning
 from psorisk_ifco.core.columns import UnseenValueWarning
 from psorisk_ifco.core.events import EventWarning
 from psorisk_ifco.core.notices import collecting

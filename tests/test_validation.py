@@ -30,8 +30,8 @@ from psorisk_ifco import (
 from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.assess.provenance import is_training_table
 from psorisk_ifco.assess.sample import read_sample
-from psorisk_ifco.card.evidence import NoSignalWarning
 from psorisk_ifco.core import workers
+from psorisk_ifco.core.chance import NoSignalWarning
 
 X, y = load_dataset("german")
 X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.25, random_state=0, stratify=y)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/16_estimator.ipynb #66d60530
+# %% ../../nbs/02_acquisition/16_estimator.ipynb #b0465129
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -31,8 +31,8 @@ from psorisk_ifco.acquisition.learning import (
 from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description, mean_answer
-from ..card.evidence import NoSignalWarning
 from ..core.aligned import check_aligned
+from ..core.chance import NoSignalWarning
 from ..core.events import event_position
 from ..core.notices import warn
 from ..core.rows import check_usable, target_name

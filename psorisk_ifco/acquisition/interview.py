@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #074cf273
+# %% ../../nbs/02_acquisition/18_interview.ipynb #aa03a381
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from psorisk_ifco.acquisition.interview_plan import (
     greedy_plan,
     greedy_question,
 )
-from .policy import SKIP, Answers, Outcome, Policy, Step, note_answers
+from .policy import SKIP, Answers, Endings, Policy, Step, note_answers
 from ..card.printing import describe_answers, title, visible
 from ..card.rules import least_score
 from ..card.scorecard import ScoreCard, column_points
@@ -38,7 +38,7 @@ from ..core.values import text_of
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #7055f006
+# %% ../../nbs/02_acquisition/18_interview.ipynb #7d7b7a15
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -86,7 +86,7 @@ class Interview(Policy, Saved):
     def step(self, answers: Answers) -> Step:
         return _step(self, answers)
 
-    def follow(self, codes: Array) -> Outcome:
+    def follow(self, codes: Array) -> Endings:
         return _follow(self, codes)
 
     def answer_codes(self, position: int, codes: Array) -> Array:
@@ -215,7 +215,7 @@ def _step(interview: Interview, answers: Answers) -> Step:
     decision = interview.event if is_event else 1 - interview.event
     return Step(question, belief, decision, settled, (float(possible.min()), float(possible.max())))
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #efb1e080
+# %% ../../nbs/02_acquisition/18_interview.ipynb #78db5040
 def _situation(interview: Interview, answers: Answers) -> Hashable:
     scoring = interview._scoring
     total = sum(scoring.gains[at][scoring.answer_of[at][code]] for at, code in answers.items())
@@ -226,9 +226,9 @@ def _situation(interview: Interview, answers: Answers) -> Hashable:
     )
 
 
-def _follow(interview: Interview, codes: Array) -> Outcome:
+def _follow(interview: Interview, codes: Array) -> Endings:
     n_rows = codes.shape[1]
-    outcome = Outcome.start(len(codes), n_rows, 2)
+    outcome = Endings.start(len(codes), n_rows, 2)
     groups: dict[Hashable, tuple[Answers, list[Array]]] = {None: ({}, [np.arange(n_rows)])}
     while groups:
         waiting, groups = groups.values(), {}

@@ -6,7 +6,7 @@
 __all__ = ['PAIRED_COLUMNS', 'BEYOND_DOUBT', 'BUDGET_ROWS', 'in_own_order', 'has_signal', 'fit_likelihoods', 'Basis', 'basis_of',
            'learn', 'learn_within']
 
-# %% ../../nbs/02_acquisition/15_learning.ipynb #3731b873
+# %% ../../nbs/02_acquisition/15_learning.ipynb #fa4c8095
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -34,7 +34,7 @@ from .planner import NO_EXAMPLES
 from .policy import SKIP
 from .policy_file import Description, Numbers
 from .tree import grow
-from ..card.evidence import beats_chance
+from ..core.chance import beats_chance
 from ..core.table import Array
 
 PAIRED_COLUMNS = 30

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/14_planned.ipynb #45d8865b
+# %% ../../nbs/02_acquisition/14_planned.ipynb #b08608e9
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,14 +17,14 @@ from .exact import Enumeration, Solution, can_enumerate
 from .grid import Grid, can_grid
 from .likelihoods import Likelihoods
 from .planner import STOP
-from .policy import SKIP, Answers, Case, Outcome, Policy, Step
+from .policy import SKIP, Answers, Case, Endings, Policy, Step
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
 from ..card.printing import percent
 from ..core.saving import Saved
 from ..core.table import Array
 
-# %% ../../nbs/02_acquisition/14_planned.ipynb #f6c3d084
+# %% ../../nbs/02_acquisition/14_planned.ipynb #f8d72f86
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -106,14 +106,14 @@ class PlannedPolicy(Policy, Saved):
         decisions = [self.classes[step.decision] for step in steps]
         return pd.DataFrame({"risk": list(risks), "question": questions, "decision": decisions})
 
-    def follow(self, codes: Array) -> Outcome:
+    def follow(self, codes: Array) -> Endings:
         asked, beliefs, costs = self._solver.follow(codes)
         assumed, answered = np.zeros(asked.shape, bool), np.zeros(len(costs), bool)
         for at in np.flatnonzero(asked.any(axis=1)).tolist():
             assumed[at] = asked[at] & self.columns[at].is_assumed(codes[at])
             answered |= asked[at] & (codes[at] != SKIP)
         undecided = asked.any(axis=0) & ~answered
-        return Outcome(asked, beliefs, decide(beliefs, self.terms.losses), costs, undecided, assumed)
+        return Endings(asked, beliefs, decide(beliefs, self.terms.losses), costs, undecided, assumed)
 
     def to_json(self) -> str:
         "The policy as versioned JSON."

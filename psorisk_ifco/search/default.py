@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['Space', 'search_space', 'Found', 'default_search']
 
-# %% ../../nbs/04_search/11_default.ipynb #01abe172
+# %% ../../nbs/04_search/11_default.ipynb #2abd135e
 import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..card.evidence import SIGNIFICANT, chance, log_likelihood, shrunken_curve, split_gains
+from ..card.evidence import log_likelihood, shrunken_curve, split_gains
 from ..card.scorecard import Condition, Count, counts_of
+from ..core.chance import SIGNIFICANT, chance
 from ..core.columns import Column
 from ..core.rows import Rows, on_grid
 from ..core.table import Array

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/04_search/13_estimator.ipynb #4424e67a
+# %% ../../nbs/04_search/13_estimator.ipynb #4d84b6b6
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -16,8 +16,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ..card.evidence import NO_SIGNAL, NoSignalWarning, restored
+from ..card.evidence import NO_SIGNAL, restored
 from ..card.scorecard import ScoreCard
+from ..core.chance import NoSignalWarning
 from ..core.notices import warn
 from ..core.rows import MemoryRows, Rows
 from ..core.table import Array, as_frame, is_partitioned

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dimension', 'dimensions_of', 'value_block', 'band_counts', 'score_counts', 'NoFeasibleCardError', 'published_search']
 
-# %% ../../nbs/01_swarm/06_published.ipynb #12d8d818
+# %% ../../nbs/01_swarm/06_published.ipynb #c6fb5d76
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..card.calibration import calibrate
-from ..card.evidence import beats_chance, shrunken_curve, split_gains
+from ..card.evidence import shrunken_curve, split_gains
 from ..card.scorecard import Condition, counts_of
+from ..core.chance import beats_chance
 from ..core.columns import Column
 from ..core.cuts import cuts_for
 from ..core.rows import Block, Rows
