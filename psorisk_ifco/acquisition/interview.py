@@ -38,7 +38,7 @@ from ..core.values import text_of
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #7d7b7a15
+# %% ../../nbs/02_acquisition/18_interview.ipynb #289c46b3
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -58,6 +58,9 @@ class Interview(Policy, Saved):
 
     def __post_init__(self) -> None:
         _check(self)
+        vars(self).update(
+            target=self.card.target, weighted_by=self.card.weighted_by, grouped_by=self.card.grouped_by
+        )
 
     def __repr__(self) -> str:
         return self.flow_chart(CHART_LINES)

@@ -24,18 +24,15 @@ from ..card.printing import percent
 from ..core.saving import Saved
 from ..core.table import Array
 
-# %% ../../nbs/02_acquisition/14_planned.ipynb #f8d72f86
+# %% ../../nbs/02_acquisition/14_planned.ipynb #15f8bfb9
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
     def __init__(self, about: Description, numbers: Numbers) -> None:
         self.about, self.columns, self.prices = about, about.columns, about.prices
-        self.classes, self.event, self.target, self.settings = (
-            about.classes,
-            about.event,
-            about.target,
-            about.settings,
-        )
+        self.classes, self.event, self.target = about.classes, about.event, about.target
+        self.weighted_by, self.grouped_by = about.weighted_by, about.grouped_by
+        self.losses = np.array(about.losses, float)
         # Read-only arrays, as joblib hands to its workers, would compile every kernel a second time.
         model, tree = ([np.require(array, requirements=["C", "W"]) for array in part] for part in numbers)
         self.numbers = Numbers(Likelihoods(*model), Tree(*tree))
@@ -50,6 +47,10 @@ class PlannedPolicy(Policy, Saved):
     @property
     def unused(self) -> tuple[str, ...]:
         return self.about.ignored
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self.about.settings
 
     @cached_property
     def _solver(self) -> Solution | Planner:

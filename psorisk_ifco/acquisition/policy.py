@@ -62,7 +62,7 @@ class Endings(NamedTuple):
         self.belief[rows], self.decision[rows] = step.belief, step.decision
         self.undecided[rows] = not step.settled
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #842eb8b2
+# %% ../../nbs/02_acquisition/06_policy.ipynb #189b913a
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -70,6 +70,10 @@ class Policy(ABC):
     prices: tuple[Price, ...]  # one for each column
     classes: tuple[Label, ...]
     event: int  # of two classes, the position of the one whose risk is quoted
+    target: str
+    losses: Array | None = None  # true classes × decisions, if it decides by the cost of mistakes
+    weighted_by: str  # the columns of its training file that held the weights and the groups, or ""
+    grouped_by: str
 
     unseen_are: ClassVar[str] = "treated as skipped questions"
 
@@ -77,6 +81,11 @@ class Policy(ABC):
     def unused(self) -> tuple[str, ...]:
         "The table's other columns: never asked for, but allowed in the record that a case starts from."
         return ()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        "The parameters that repeat the search for it. Empty if there is none to repeat."
+        return {}
 
     @abstractmethod
     def step(self, answers: Answers) -> Step:
