@@ -26,7 +26,7 @@ from psorisk_ifco.cli.inputs import cost_table, error_costs
 from psorisk_ifco.core.columns import Column
 from psorisk_ifco.data import layout
 from psorisk_ifco.data.cells import ReadingWarning
-from psorisk_ifco.data.opening import read_sheet
+from psorisk_ifco.data.opening import read_raw
 from psorisk_ifco.data.writing import write_table
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=100)
@@ -336,7 +336,7 @@ def test_a_first_case_is_not_taken_for_a_header(read):
 
 def passed_through(source, suffix):
     "What `predict` does with a file's cells."
-    sheet, output = read_sheet(source), source.with_name(f"out{suffix}")
+    sheet, output = read_raw(source), source.with_name(f"out{suffix}")
     points = pa.array(range(len(sheet.table)))
     write_table(sheet.with_gaps(sheet.table.append_column("points", points)), output)
     return output
@@ -420,7 +420,7 @@ def test_parquet_keeps_its_index(tmp_path, index):
         pd.read_parquet(passed_through(source, ".parquet")), frame.assign(points=[0, 1])
     )
     for suffix in (".csv", ".xlsx"):
-        written = read_sheet(passed_through(source, suffix)).table.to_pandas().astype(str).to_dict("list")
+        written = read_raw(passed_through(source, suffix)).table.to_pandas().astype(str).to_dict("list")
         assert list(map(str, index.get_level_values(-1))) in written.values()
         assert written["month"] == ["2024-01", "2024-02"]
     assert set(read_table(source)) == {"age", "month", *filter(None, index.names)}

@@ -6,7 +6,7 @@
 __all__ = ['CANDIDATE_CUTS', 'MIN_BANDS', 'TELLING_BANDS', 'MAX_BANDS', 'LEAST_GAIN', 'LEAST_SHARE', 'SPIKE_GAIN', 'MAX_LEVELS',
            'PAPER_BINS', 'Examples', 'class_counts', 'equal_width_cuts', 'choose_cuts', 'Binned', 'bin_table']
 
-# %% ../../nbs/02_acquisition/07_bins.ipynb #4da5f94b
+# %% ../../nbs/02_acquisition/07_bins.ipynb #da035ebb
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,7 +19,8 @@ from .policy import SKIP, answer_count
 from ..core.columns import Column
 from ..core.compiled import kernel
 from ..core.cuts import LONG, cuts_for, round_between, with_tails
-from ..core.survey import Reading, Survey, survey_table
+from ..core.reading import Reading, survey_table
+from ..core.survey import Survey
 from ..core.table import Array
 from ..core.values import Values
 

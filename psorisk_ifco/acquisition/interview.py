@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #aa03a381
+# %% ../../nbs/02_acquisition/18_interview.ipynb #04e8bbfe
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,8 @@ from ..card.printing import describe_answers, title, visible
 from ..card.rules import least_score
 from ..card.scorecard import ScoreCard, column_points
 from ..card.typed_in import knowing_categories
-from ..core.columns import REFUSED, Column
+from ..core.coding import REFUSED
+from ..core.columns import Column
 from ..core.saving import Saved, dump_model
 from ..core.table import Array, Label
 from ..core.values import text_of

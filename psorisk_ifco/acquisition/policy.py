@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SKIP', 'Answers', 'answer_count', 'Step', 'Endings', 'Policy', 'note_answers', 'Case']
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #d09f969b
+# %% ../../nbs/02_acquisition/06_policy.ipynb #f0412798
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
@@ -15,7 +15,8 @@ import numpy as np
 import pandas as pd
 
 from .costs import Price
-from ..core.columns import REFUSED, Column, warn_unseen
+from ..core.coding import REFUSED
+from ..core.columns import Column, warn_unseen
 from ..core.table import Array, Label, as_frame, check_names
 from ..core.values import text_of
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'partial_dependence', 'plot_partial_dependence']
 
-# %% ../../nbs/05_assess/21_dependence.ipynb #a439cdbb
+# %% ../../nbs/05_assess/21_dependence.ipynb #c7915caa
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -28,7 +28,7 @@ from psorisk_ifco.assess.models import (
 from .resampling import bootstrap, fit_whole, quietly
 from .sample import case_weights, weighted_survey
 from .style import BLUE, GREY, axes, finish, plain
-from ..core.survey import Reading
+from ..core.reading import Reading
 from ..core.table import Array, as_frame, check_names, training_frame
 from ..core.values import text_of
 

@@ -6,7 +6,7 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'MOST_SCORES', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/05_assess/10_drift.ipynb #43c1d1bd
+# %% ../../nbs/05_assess/10_drift.ipynb #e98aa23e
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -21,10 +21,13 @@ from .models import beliefs, card_of, classes_of, names_of, policy_of, reading_o
 from .sample import case_weights, weighted_survey
 from .units import without_lists
 from ..card.scorecard import reachable_scores
-from ..core.columns import Column, Leniency, assuming
+from ..core.coding import Leniency, assuming
+from ..core.columns import Column
 from ..core.cuts import cuts_for
+from ..core.kinds import survey
 from ..core.notices import collecting, warn
-from ..core.survey import Reading, likely_codes, survey, unusable
+from ..core.reading import Reading
+from ..core.screening import likely_codes, unusable
 from ..core.table import Array, as_frame, training_frame
 from ..core.values import text_of
 

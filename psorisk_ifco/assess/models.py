@@ -6,7 +6,7 @@
 __all__ = ['card_of', 'policy_of', 'need_policy', 'is_unfitted', 'names_of', 'searched_by', 'classes_of', 'beliefs',
            'class_positions', 'record_of', 'reading_of', 'sample_for', 'measure', 'ranked']
 
-# %% ../../nbs/05_assess/05_models.ipynb #5be0c332
+# %% ../../nbs/05_assess/05_models.ipynb #9b66d4dd
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ..acquisition.planned import PlannedPolicy
 from ..acquisition.policy import Policy
 from .sample import Sample, read_sample
 from ..card.scorecard import ScoreCard
-from ..core.survey import Reading
+from ..core.reading import Reading
 from ..core.table import Array
 from ..core.values import text_of
 from ..search.settings import constraints, reading

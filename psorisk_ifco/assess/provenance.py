@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ROUNDING', 'is_training_table']
 
-# %% ../../nbs/05_assess/07_provenance.ipynb #e92a2934
+# %% ../../nbs/05_assess/07_provenance.ipynb #a47bbd1f
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,8 @@ from .models import card_of, class_positions, policy_of
 from .resampling import fit_whole, quietly, recipe_of
 from .sample import Sample
 from ..card.scorecard import ScoreCard
-from ..core.columns import REFUSED, Column, Leniency, assuming
+from ..core.coding import REFUSED, Leniency, assuming
+from ..core.columns import Column
 from ..core.table import Array
 from ..core.weights import class_sums, evidence
 

@@ -6,7 +6,7 @@
 __all__ = ['MAX_RESAMPLES', 'MIN_CASES', 'TRAINING_SPREAD', 'draw_seeds', 'recipe_of', 'need_recipe', 'fit_whole', 'quietly',
            'HeldOut', 'check_cases', 'hold_out', 'cross_validate', 'bootstrap']
 
-# %% ../../nbs/05_assess/06_resampling.ipynb #49e78040
+# %% ../../nbs/05_assess/06_resampling.ipynb #edf9ba2f
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,7 +24,7 @@ from .models import card_of, classes_of, is_unfitted, measure, reading_of, sampl
 from .sample import FOLDS, Sample, bootstrap_weights, held_out_weights
 from .statistics import summary
 from .units import FEWEST_UNITS
-from ..core.columns import assuming
+from ..core.coding import assuming
 from ..core.notices import collecting
 from ..core.table import Array
 from ..core.workers import Workers

@@ -6,7 +6,7 @@
 __all__ = ['FOLDS', 'effective_size', 'case_weights', 'weighted_survey', 'Sample', 'read_sample', 'held_out_weights',
            'bootstrap_weights']
 
-# %% ../../nbs/05_assess/04_sample.ipynb #db9d580e
+# %% ../../nbs/05_assess/04_sample.ipynb #904de7fa
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,14 +16,16 @@ import pandas as pd
 
 from .units import id_columns, units_by_content, units_by_id
 from ..core.aligned import check_aligned
+from ..core.kinds import Hints, survey
 from ..core.notices import collecting
-from ..core.survey import Reading, Survey, survey
+from ..core.reading import Reading
+from ..core.survey import Survey
 from ..core.table import Array, as_frame, check_names, read_target, training_frame
 from ..core.weights import class_sums, evidence, read_weights
 
 FOLDS = 5
 
-# %% ../../nbs/05_assess/04_sample.ipynb #67018cf8
+# %% ../../nbs/05_assess/04_sample.ipynb #1d6cea7c
 def effective_size(weights: Array) -> float:
     "How many equally weighted rows would tell as much."
     return float(weights.sum() ** 2 / (weights @ weights))
@@ -45,8 +47,7 @@ def weighted_survey(values: pd.Series, weights: Array, are_counts: bool, how: Re
         return survey(
             values,
             None if (weights == 1).all() else shown,
-            name in how.categorical,
-            how.special.get(name, ()),
+            Hints(name in how.categorical, tuple(how.special.get(name, ()))),
         )[0]
 
 # %% ../../nbs/05_assess/04_sample.ipynb #a09a87e0

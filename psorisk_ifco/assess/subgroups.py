@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_SUBGROUPS', 'MOST_NUMBERS', 'with_coded_subgroups', 'subgroup_table']
 
-# %% ../../nbs/05_assess/09_subgroups.ipynb #84f89482
+# %% ../../nbs/05_assess/09_subgroups.ipynb #5b2b41b8
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +16,7 @@ from .sample import Sample, weighted_survey
 from .statistics import summary_row
 from ..core.columns import Column
 from ..core.cuts import cuts_for
-from ..core.survey import Reading
+from ..core.reading import Reading
 from ..core.values import FEWEST_TO_NAME
 
 MAX_SUBGROUPS = 100  # of one column

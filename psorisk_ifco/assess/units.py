@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['FEWEST_UNITS', 'id_columns', 'GroupingWarning', 'units_by_id', 'without_lists', 'units_by_content']
 
-# %% ../../nbs/05_assess/03_units.ipynb #4803cab5
+# %% ../../nbs/05_assess/03_units.ipynb #756586a8
 from contextlib import suppress
 
 import numpy as np
 import pandas as pd
 
+from ..core.kinds import survey
 from ..core.notices import collecting, warn
-from ..core.survey import FEWEST_IDS, Reading, is_id_name, survey, table_mark, unusable
+from ..core.reading import Reading, table_mark
+from ..core.screening import FEWEST_IDS, is_id_name, unusable
 from ..core.table import Array
 
 FEWEST_UNITS = 10  # two for each fold

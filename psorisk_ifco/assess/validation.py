@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'validate']
 
-# %% ../../nbs/05_assess/14_validation.ipynb #c484247b
+# %% ../../nbs/05_assess/14_validation.ipynb #70b0fc40
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Literal
@@ -38,7 +38,7 @@ from .subgroups import subgroup_table, with_coded_subgroups
 from .wording import METHODS, internal_method, notes_on, subject_of
 from ..card.recalibration import event_rows
 from ..card.scorecard import ScoreCard
-from ..core.columns import assuming
+from ..core.coding import assuming
 from ..core.notices import relaying, warn
 from ..core.table import Array, Label, check_names
 from ..core.values import text_of

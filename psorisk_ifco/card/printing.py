@@ -6,7 +6,7 @@
 __all__ = ['INSTRUCTION', 'percent', 'risk_text', 'visible', 'title', 'printed_conditions', 'printed_risks', 'describe_answers',
            'printed_notes', 'aligned', 'card_text', 'card_html', 'card_markdown']
 
-# %% ../../nbs/03_card/04_printing.ipynb #1d20e579
+# %% ../../nbs/03_card/04_printing.ipynb #27ff02f7
 import html
 import re
 import textwrap
@@ -16,9 +16,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from ..core.columns import Column, quoted
+from ..core.columns import Column
 from ..core.numerals import written
 from ..core.values import text_of
+from ..core.words import quoted
 
 if TYPE_CHECKING:
     from psorisk_ifco.card.scorecard import ScoreCard

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['knowing_categories', 'typed_card']
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #67dffa51
+# %% ../../nbs/03_card/09_typed_in.ipynb #36637cd3
 import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping
@@ -26,10 +26,11 @@ from psorisk_ifco.card.notation import (
     read_text,
 )
 from .scorecard import MAX_CONDITIONS, Condition, ScoreCard, reachable_scores
-from ..core.columns import MAX_CODES, Column
+from ..core.codebook import MAX_CODES
+from ..core.columns import Column
 from ..core.events import event_position
+from ..core.kinds import Hints, survey
 from ..core.notices import warn
-from ..core.survey import survey
 from ..core.table import Label, as_frame, check_names, read_target
 from ..core.values import text_of
 
@@ -81,7 +82,7 @@ def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
                 codes.add(code)
     return tuple(sorted(codes | {column.missing_code} if reading.missing else codes))
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #8feb9b00
+# %% ../../nbs/03_card/09_typed_in.ipynb #2650fb50
 def _knowing(column: Column, values: pd.Series) -> Column:
     "`column` with the other categories in `values`. Those that too few cases hold to be named are pooled."
     closed = replace(column, has_other=False, pooled=False)
@@ -89,7 +90,7 @@ def _knowing(column: Column, values: pd.Series) -> Column:
         warn(f"The card names {column.levels[code]!r} for {column.name!r}, but no row has it.")
     if column.has_other:
         return column
-    named = survey(values, categorical=True)[0].column().levels
+    named = survey(values, hints=Hints(categorical=True))[0].column().levels
     more = sorted(label for label in named if closed.code(label) == closed.new_code)
     known = replace(column, levels=(*column.levels, *more)[: max(MAX_CODES - 1, len(column.levels))])
     is_pooled = len(known.levels) < MAX_CODES and bool((known.codes(values) == known.new_code).any())

@@ -6,7 +6,7 @@
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'weights_note',
            'with_orders', 'cost_table', 'error_costs']
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #6eef96c6
+# %% ../../nbs/09_cli/04_inputs.ipynb #18388295
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -23,25 +23,25 @@ from ..core.spellings import known_labels
 from ..core.table import check_names
 from ..core.values import compact, labels_of, text_of
 from ..data.files import find_names, typed_frame
-from ..data.opening import Sheet, read_sheet
+from ..data.opening import RawTable, read_raw
 from ..data.stored import as_text, cell_text
 
 DATASET = "dataset:"
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #1a827089
-def open_table(source: str, options: Namespace) -> Sheet:
+# %% ../../nbs/09_cli/04_inputs.ipynb #0f55112e
+def open_table(source: str, options: Namespace) -> RawTable:
     "A file, or a named data set with its outcome as the last column."
     if source.startswith(DATASET):
         from psorisk_ifco.data.datasets import load_dataset
 
         X, y = load_dataset(source.removeprefix(DATASET))
-        return Sheet(pa.Table.from_pandas(X.join(y), preserve_index=False))
+        return RawTable(pa.Table.from_pandas(X.join(y), preserve_index=False))
     with step(f"Reading {source}"):
-        return read_sheet(source, options.sheet, options.header_row, options.encoding)
+        return read_raw(source, options.sheet, options.header_row, options.encoding)
 
 
 def model_frame(
-    sheet: Sheet, model: Any, options: Namespace, others: Collection[str] | None = ()
+    sheet: RawTable, model: Any, options: Namespace, others: Collection[str] | None = ()
 ) -> pd.DataFrame:
     "A model's columns as it was fitted to them, and the `others` (None for all) as `fit` would read them."
     declared = getattr(model, "settings", {}).get("categorical") or []
@@ -99,8 +99,8 @@ def with_orders(frame: pd.DataFrame, orders: Iterable[tuple[str, list[str]]]) ->
         frame[name] = pd.Categorical.from_codes(codes, pd.Index(levels), ordered=True)
     return frame
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #1d96256d
-def _named_rows(sheet: Sheet, names: str, wanted: Collection[str], options: Namespace) -> pd.DataFrame:
+# %% ../../nbs/09_cli/04_inputs.ipynb #3a92334a
+def _named_rows(sheet: RawTable, names: str, wanted: Collection[str], options: Namespace) -> pd.DataFrame:
     "The `wanted` columns of the rows that have a text in the column `names`, indexed by it."
     texts = pc.utf8_trim_whitespace(as_text(sheet.table[names]).fill_null(""))
     is_named = pc.not_equal(texts, "")
@@ -122,7 +122,7 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
     def is_header(row: list[Any]) -> bool:
         return len(find_names(COST_COLUMNS[:2], list(map(cell_text, row)))) == 2
 
-    sheet = read_sheet(path, header_row=is_header, encoding=options.encoding)
+    sheet = read_raw(path, header_row=is_header, encoding=options.encoding)
     headings = find_names(COST_COLUMNS, sheet.table.column_names)
     check_names(COST_COLUMNS[:2], [*headings, *sheet.table.column_names], f"{path}, as a table of costs,")
     costs = _named_rows(sheet, headings["feature"], headings.values(), options)
@@ -130,7 +130,7 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
     spelled = find_names(costs.index, names)
     return costs.assign(feature=[spelled.get(feature, feature) for feature in costs.index])
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #318bf4ef
+# %% ../../nbs/09_cli/04_inputs.ipynb #6772fc8f
 def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.DataFrame:
     "The cost of each decision (a column) for each true class (a row)."
 
@@ -140,7 +140,7 @@ def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.D
     def is_header(row: list[Any]) -> bool:  # 1,0,5 is a row of costs, though it lists the classes 0 and 1
         return lists_classes(row) and any(cell == "" or number_of(cell_text(cell)) is None for cell in row)
 
-    sheet = read_sheet(path, header_row=is_header, encoding=options.encoding)
+    sheet = read_raw(path, header_row=is_header, encoding=options.encoding)
     names = sheet.table.column_names
     others = [
         name for name, label in zip(names, as_spelled(names, classes), strict=True) if label not in classes

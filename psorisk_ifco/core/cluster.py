@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/08_core/20_cluster.ipynb #88d84f82
+# %% ../../nbs/08_core/20_cluster.ipynb #69f4f094
 from collections.abc import Callable, Iterator
 from functools import reduce
 from operator import add
@@ -17,8 +17,10 @@ import pandas as pd
 
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
+from .reading import Reading, table_mark
 from .rows import Block, Builder, check_usable, on_grid, target_name
-from .survey import Reading, Survey, likely_codes, table_mark, unusable, warn_of_codes
+from .screening import likely_codes, unusable, warn_of_codes
+from .survey import Survey
 from .table import Array, as_frame, check_width, is_partitioned, read_target
 from .values import compact
 from .weights import class_sums, evidence, read_weights

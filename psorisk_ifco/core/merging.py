@@ -5,23 +5,16 @@
 # %% auto #0
 __all__ = ['MAX_DISTINCT', 'PartialSurvey', 'partial_survey', 'merge_surveys']
 
-# %% ../../nbs/08_core/13_merging.ipynb #b76f0dca
+# %% ../../nbs/08_core/13_merging.ipynb #6572807f
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from .kinds import Hints, declares_categories, raw_survey, settled
 from .numerals import numbers_of
-from psorisk_ifco.core.survey import (
-    Hints,
-    Survey,
-    declares_categories,
-    label_survey,
-    number_survey,
-    raw_survey,
-    settled,
-)
+from .survey import Survey, label_survey, number_survey
 from .table import Array
 from .values import Labels, labels_of
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Builder', 'on_grid', 'Block', 'Rows', 'target_name', 'check_usable', 'MemoryRows']
 
-# %% ../../nbs/08_core/19_rows.ipynb #f471f762
+# %% ../../nbs/08_core/19_rows.ipynb #8f3885be
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -17,7 +17,8 @@ import numpy as np
 from .aligned import check_aligned
 from .cuts import round_between
 from .events import event_position
-from .survey import Reading, Survey, survey_table
+from .reading import Reading, survey_table
+from .survey import Survey
 from .table import Array, read_target, target_among, training_frame
 from .values import Labels, Values
 from .weights import Evidence, class_sums, evidence, read_weights

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_DATASETS', 'equal_width_cuts', 'OneHotBins', 'load_encoded']
 
-# %% ../../nbs/07_data/04_encoding.ipynb #7e6a48a9
+# %% ../../nbs/07_data/04_encoding.ipynb #a0bf7245
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -15,7 +15,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..core.columns import Column, count_unseen, warn_unseen
-from ..core.survey import Reading, Survey, survey, survey_table
+from ..core.kinds import Hints, survey
+from ..core.reading import Reading, survey_table
+from ..core.survey import Survey
 from ..core.table import Array, as_frame, check_names, training_frame
 from .datasets import load_dataset
 
@@ -35,7 +37,7 @@ def equal_width_cuts(values: Array, n_bins: int) -> list[float]:
         cuts.add(cut)
     return sorted(cuts)
 
-# %% ../../nbs/07_data/04_encoding.ipynb #46039366
+# %% ../../nbs/07_data/04_encoding.ipynb #f8f74c59
 def _indicated_codes(column: Column) -> list[int]:
     first = int(column.kind != "number" and column.missing_code == 2)
     return list(range(first, column.missing_code + column.has_missing))
@@ -74,7 +76,9 @@ class OneHotBins(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             return found.column()
         if len(found.values) > self.n_bins if self.binned is None else found.name in self.binned:
             return found.column(equal_width_cuts(found.values, self.n_bins))
-        levels = tuple(survey(values, categorical=True)[0].values)  # numbers, however rare, name nobody
+        levels = tuple(
+            survey(values, hints=Hints(categorical=True))[0].values
+        )  # numbers, however rare, name nobody
         return Column(found.name, "category", levels=levels, has_missing=found.has_missing)
 
     def transform(self, X: Any) -> pd.DataFrame:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fitted_columns', 'find_names', 'typed_frame', 'read_table']
 
-# %% ../../nbs/07_data/11_files.ipynb #bb543143
+# %% ../../nbs/07_data/11_files.ipynb #93285e1c
 import re
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -36,7 +36,7 @@ from ..core.spellings import MOST_COMPARED, are_yes_no, merged_labels, spelling_
 from ..core.table import Array, check_names
 from ..core.values import MISSING_MARKERS, note_unit
 from .layout import is_text
-from .opening import Sheet, read_sheet
+from .opening import RawTable, read_raw
 from .stored import as_text, is_from_pandas, is_opaque
 
 # %% ../../nbs/07_data/11_files.ipynb #a155b211
@@ -66,7 +66,7 @@ def _distinct(column: pa.ChunkedArray) -> _Distinct:
     encoded = column.cast(pa.large_string()).fill_null("").dictionary_encode().combine_chunks()
     return _Distinct(pc.utf8_trim_whitespace(encoded.dictionary), encoded.indices.to_numpy())
 
-# %% ../../nbs/07_data/11_files.ipynb #caa5258c
+# %% ../../nbs/07_data/11_files.ipynb #767b57a4
 class _Source(NamedTuple):
     "What is known of a file's decimal mark."
 
@@ -74,7 +74,7 @@ class _Source(NamedTuple):
     marker: Marker
 
 
-def _source(sheet: Sheet, decimal: str | None) -> _Source:
+def _source(sheet: RawTable, decimal: str | None) -> _Source:
     @cache
     def proven() -> set[str]:
         # A number stored as one is written with a point if it shares a column with text.
@@ -276,8 +276,8 @@ def fitted_columns(model: Any) -> tuple[Column, ...]:
         )
     return tuple(columns)
 
-# %% ../../nbs/07_data/11_files.ipynb #83bc6627
-def _readable(sheet: Sheet, name: str, decimal: str | None) -> pa.ChunkedArray:
+# %% ../../nbs/07_data/11_files.ipynb #8a3e6968
+def _readable(sheet: RawTable, name: str, decimal: str | None) -> pa.ChunkedArray:
     column = sheet.table[name]
     if is_opaque(column) and not is_from_pandas(column):
         return as_text(column)
@@ -293,7 +293,7 @@ def _readable(sheet: Sheet, name: str, decimal: str | None) -> pa.ChunkedArray:
     ]
     return pa.chunked_array([texts], column.type)
 
-# %% ../../nbs/07_data/11_files.ipynb #57ff3167
+# %% ../../nbs/07_data/11_files.ipynb #b5429035
 def find_names(wanted: Iterable[str], available: Collection[str]) -> dict[str, str]:
     "For each `wanted` name that is there, how `available` spells it."
 
@@ -312,7 +312,7 @@ def find_names(wanted: Iterable[str], available: Collection[str]) -> dict[str, s
 
 
 def typed_frame(
-    sheet: Sheet,
+    sheet: RawTable,
     fitted: Iterable[Column] = (),
     categorical: Collection[str] = (),
     decimal: str | None = None,
@@ -374,4 +374,4 @@ def read_table(
     """
     fitted = () if model is None else fitted_columns(model)
     declared = [categorical] if isinstance(categorical, str) else categorical
-    return typed_frame(read_sheet(path, sheet, header_row, encoding), fitted, declared, decimal)
+    return typed_frame(read_raw(path, sheet, header_row, encoding), fitted, declared, decimal)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Parameters', 'swarm_settings', 'constraints', 'check_columns', 'reading', 'recorded']
 
-# %% ../../nbs/04_search/12_settings.ipynb #103b294e
+# %% ../../nbs/04_search/12_settings.ipynb #7c8c9cad
 import math
 import numbers
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ import numpy as np
 
 from ..card.scorecard import MAX_CONDITIONS, MAX_POINTS
 from ..core.numerals import read_numeral
-from ..core.survey import Reading
+from ..core.reading import Reading
 from ..core.table import check_names
 from .candidates import MAX_CUTOFFS, MAX_SPECIAL
 from .constraints import Constraints, closure
