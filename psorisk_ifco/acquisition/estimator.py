@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/16_estimator.ipynb #b0465129
+# %% ../../nbs/02_acquisition/16_estimator.ipynb #89a4e47d
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -36,10 +36,10 @@ from ..core.chance import NoSignalWarning
 from ..core.events import event_position
 from ..core.notices import warn
 from ..core.rows import check_usable, target_name
+from ..core.settings import reading, recorded
 from ..core.table import Array, as_frame, read_target, target_among, training_frame
 from ..core.values import text_of
 from ..core.weights import class_sums, evidence, read_class_weight, read_weights
-from ..search.settings import reading, recorded
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 

@@ -6,7 +6,7 @@
 __all__ = ['card_of', 'policy_of', 'need_policy', 'is_unfitted', 'names_of', 'searched_by', 'classes_of', 'beliefs',
            'class_positions', 'record_of', 'reading_of', 'sample_for', 'measure', 'ranked']
 
-# %% ../../nbs/05_assess/05_models.ipynb #9b66d4dd
+# %% ../../nbs/05_assess/05_models.ipynb #37a5ae95
 from dataclasses import replace
 from typing import Any
 
@@ -18,9 +18,10 @@ from ..acquisition.policy import Policy
 from .sample import Sample, read_sample
 from ..card.scorecard import ScoreCard
 from ..core.reading import Reading
+from ..core.settings import reading
 from ..core.table import Array
 from ..core.values import text_of
-from ..search.settings import constraints, reading
+from ..search.settings import constrained_reading, constraints
 
 # %% ../../nbs/05_assess/05_models.ipynb #eeaacd10
 def card_of(model: Any) -> ScoreCard | None:
@@ -90,7 +91,7 @@ def class_positions(labels: Any, classes: list[Any], strict: bool = True) -> Arr
         found.append(matches[0] if matches else -1)
     return np.array(found)
 
-# %% ../../nbs/05_assess/05_models.ipynb #9395dfd2
+# %% ../../nbs/05_assess/05_models.ipynb #4e968e22
 def record_of(model: Any) -> Any:
     "The part of a card, a policy or an interview that says how it was fitted. None for any other model."
     policy = policy_of(model)
@@ -103,7 +104,7 @@ def reading_of(model: Any) -> Reading:
     given = model.get_params(deep=False) if is_estimator else getattr(record_of(model), "settings", {})
     if not {"categorical", "special", "exclude", "positive"} <= set(given):
         return Reading()
-    return reading(given, constraints(given) if "model_size" in given else None)
+    return constrained_reading(given, constraints(given)) if "model_size" in given else reading(given)
 
 
 def sample_for(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/04_search/13_estimator.ipynb #4d84b6b6
+# %% ../../nbs/04_search/13_estimator.ipynb #d5cc0ec3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -21,10 +21,11 @@ from ..card.scorecard import ScoreCard
 from ..core.chance import NoSignalWarning
 from ..core.notices import warn
 from ..core.rows import MemoryRows, Rows
+from ..core.settings import recorded
 from ..core.table import Array, as_frame, is_partitioned
 from ..core.weights import read_class_weight
 from .default import Found, default_search
-from .settings import check_columns, constraints, reading, recorded, swarm_settings
+from .settings import check_columns, constrained_reading, constraints, swarm_settings
 from ..swarm.algorithm import Step
 from ..swarm.published import published_search
 from ..swarm.representation import SwarmSettings
@@ -160,7 +161,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/04_search/13_estimator.ipynb #be008bf4
+# %% ../../nbs/04_search/13_estimator.ipynb #15785443
 _PARAMETERS = tuple(PSORisk().get_params())  # once, since inspecting the signature is slow
 
 
@@ -171,14 +172,14 @@ def _class_weights(given: Mapping[str, Any], rows: Rows, totals: Array) -> Array
 
 def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Found]:
     settings, wanted = swarm_settings(given), constraints(given)
-    rng = np.random.default_rng(given["random_state"])
+    rng, how = np.random.default_rng(given["random_state"]), constrained_reading(given, wanted)
     rows: Rows
     if is_partitioned(X):
         from psorisk_ifco.core.cluster import ClusterRows  # Dask is optional
 
-        rows = ClusterRows(X, y, sample_weight, reading(given, wanted))
+        rows = ClusterRows(X, y, sample_weight, how)
     else:
-        rows = MemoryRows(X, y, sample_weight, reading(given, wanted), given["n_jobs"])
+        rows = MemoryRows(X, y, sample_weight, how, given["n_jobs"])
     with closing(rows):
         check_columns(wanted, rows.names)
         if given["published"]:
