@@ -1,11 +1,14 @@
 """Seeded random cards of every shape, and the cases that try each of their boundaries."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from psorisk_ifco.card.scorecard import Condition, ScoreCard
+from psorisk_ifco.card.model import Condition, History
+from psorisk_ifco.card.risks import Curve
+from psorisk_ifco.card.scorecard import ScoreCard
 from psorisk_ifco.core.columns import Column
 
 CUTS = [-2.5, 0, 0.1, 0.3, 0.7, 7, 36.6, 1e-7, 125000]
@@ -40,7 +43,7 @@ def random_card(seed, n_columns=4):
             codes = tuple(sorted(rng.choice(known, rng.integers(1, known), replace=False).tolist()))
             conditions.append(Condition(column.name, int(rng.choice([-3, -1, 1, 1, 2, 2, 4])), codes))
     unseen = "zero" if seed % 3 == 0 else "commonest"
-    return ScoreCard(columns, tuple(conditions), rng.normal(-1), rng.uniform(0.2, 0.8), unseen=unseen)
+    return ScoreCard(columns, tuple(conditions), Curve(rng.normal(-1), rng.uniform(0.2, 0.8)), unseen=unseen)
 
 
 def values_of(column):
@@ -73,16 +76,22 @@ def some_cases(card, n, seed=0):
 def flag_card(points, intercept=0.0, slope=1.0):
     columns = tuple(Column(f"x{i}", "flag") for i in range(len(points)))
     return ScoreCard(
-        columns, tuple(Condition(f"x{i}", int(p), (1,)) for i, p in enumerate(points)), intercept, slope
+        columns,
+        tuple(Condition(f"x{i}", int(p), (1,)) for i, p in enumerate(points)),
+        Curve(intercept, slope),
     )
 
 
-EMPTY = ScoreCard((), (), -1.0, 0.0)
+def falling(card):
+    "The same points, with a risk that falls as they rise."
+    return replace(card, risks=replace(card.risks, slope=-card.risks.slope))
+
+
+EMPTY = ScoreCard((), (), Curve(-1.0, 0.0))
 PER_UNIT = ScoreCard(
     (Column("dose", "number", special=(-999.0,)), Column("weight", "number"), Column("smoker", "flag")),
     (Condition("dose", 3, None, 1.5), Condition("weight", -1, None, -2.0), Condition("smoker", 2, (1,))),
-    -1.0,
-    0.25,
+    Curve(-1.0, 0.25),
 )
 PER_UNIT_CASES = pd.DataFrame(
     {"dose": [0.1, None, -999, 4000, 2], "weight": [3, 0, None, -7.25, 9000], "smoker": [1, 0, 1, None, 0]}
@@ -90,8 +99,7 @@ PER_UNIT_CASES = pd.DataFrame(
 AWKWARD_CARD = ScoreCard(
     (Column(AWKWARD[:40], "category", levels=(AWKWARD, "plain"), stand_in=1),),
     (Condition(AWKWARD[:40], 2, (0,)),),
-    -1.0,
-    1.0,
+    Curve(-1.0, 1.0),
     target=AWKWARD,
-    notes=(f"1. {AWKWARD}", "- item", "# heading", "> quote"),
+    history=History(notes=(f"1. {AWKWARD}", "- item", "# heading", "> quote")),
 )

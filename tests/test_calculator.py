@@ -21,8 +21,9 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.card.printing import percent, printed_notes
-from psorisk_ifco.card.scorecard import Count
+from psorisk_ifco.card.model import Count, History
+from psorisk_ifco.card.printing import sheet_of
+from psorisk_ifco.export.text import percent
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 OFFLINE = """--disable-gpu --disable-quic --no-first-run
@@ -126,7 +127,7 @@ def test_text_stays_text(page, show):
 
 
 def test_it_prints_on_one_page(page, show):
-    learned = replace(random_card(2, 5), counts=(Count(0, 40, 13),))
+    learned = replace(random_card(2, 5), history=History((Count(0, 40, 13),)))
     for card in CARD, learned, flag_card([5, 5, 4, 4, 3, 3, 2, 2, 1, 1] * 2, -5, 0.2):
         show(card)
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
@@ -137,4 +138,4 @@ def test_markdown_renders_as_the_cards_own_words(card):
     rendered = MarkdownIt().enable(["table", "strikethrough"]).render(card.to_markdown())
     assert set(re.findall(r"<(\w+)", rendered)) <= {"h3", "p", "table", "thead", "tbody", "tr", "th", "td"}
     texts = list(map(html.unescape, re.findall(r">([^<\n]+)</", rendered)))
-    assert {*card.table()["condition"], *printed_notes(card)} <= set(texts)
+    assert {*card.table()["condition"], *sheet_of(card).notes} <= set(texts)

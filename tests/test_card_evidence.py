@@ -24,7 +24,7 @@ def fit(X, y, weights=None, **settings):
 def assert_counts_are_the_printed_cards(card, X, y):
     with warnings.catch_warnings(action="ignore"):
         seen = pd.Series(np.asarray(y)).groupby(card.points(X)).agg(["size", "sum"])
-    np.testing.assert_allclose(card.counts, seen.reset_index())
+    np.testing.assert_allclose(card.history.counts, seen.reset_index())
 
 
 @pytest.mark.parametrize("labels", [("Charged Off", "Fully Paid"), ("case", "control"), ("B", "G"), (1, 2)])
@@ -131,8 +131,10 @@ def test_balancing_makes_no_evidence_out_of_noise(seed):
         fit(noise, y, np.where(y, 25, 0.51)),
         fit(noise, y, np.where(y, 49, 1), sampling_weights=True),
     ):
-        assert card.conditions == plain.conditions and card.notes == plain.notes
-        assert card.slope == pytest.approx(plain.slope) and abs(card.risk(noise).mean() - 0.5) < 0.02
+        assert card.conditions == plain.conditions and card.history.notes == plain.history.notes
+        assert (
+            card.risks.slope == pytest.approx(plain.risks.slope) and abs(card.risk(noise).mean() - 0.5) < 0.02
+        )
     assert fit(noise, y, class_weight="balanced").risk(noise).max() < 0.1
 
 

@@ -10,14 +10,14 @@ import pytest
 from random_cards import PER_UNIT, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.card.scorecard import Count
+from psorisk_ifco.card.model import Count, History
 from psorisk_ifco.core.saving import ModelFileError, checksum
 
 pytestmark = [
     pytest.mark.filterwarnings("error::RuntimeWarning"),
     pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning"),
 ]
-LEARNED = replace(random_card(1, 3), counts=(Count(0, 40, 13), Count(1, 9, 9)), notes=("A note.",))
+LEARNED = replace(random_card(1, 3), history=History((Count(0, 40, 13), Count(1, 9, 9)), notes=("A note.",)))
 TYPED = ScoreCard.from_lines({"age > 50": 1, "job is cook": 2, "smoker": -1}, {"≤0": 0.1, "1+": 0.4})
 with pytest.warns(UserWarning):
     MODELS = [LEARNED, TYPED, PER_UNIT, LEARNED.interview(some_cases(LEARNED, 50), 0.3)]

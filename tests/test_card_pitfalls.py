@@ -143,7 +143,7 @@ def test_the_card_names_its_event(no, yes):
     assert model.card_.event == yes and lines(model.card_) == lines(fit(X, y))
     np.testing.assert_equal(model.predict_proba(X)[:, list(model.classes_).index(yes)], model.card_.risk(X))
     other = fit(X, labels, positive=no)
-    assert other.event == no and other.slope > 0
+    assert other.event == no and other.risks.slope > 0
     np.testing.assert_allclose(other.risk(X), 1 - model.card_.risk(X), atol=1e-4)
 
 
@@ -165,10 +165,12 @@ def test_noise_is_called_noise():
             warnings.simplefilter("always")
             card = fit(pd.DataFrame(rng.normal(size=(400, 15))), rng.random(400) < 0.3)
         assert (
-            bool(card.notes) == any(w.category is NoSignalWarning for w in caught) == ("chance" in str(card))
+            bool(card.history.notes)
+            == any(w.category is NoSignalWarning for w in caught)
+            == ("chance" in str(card))
         )
-        assert not card.notes or np.ptp(card.risk_table().query("n > 0").risk) < 0.2
-        flagged, empty = flagged + bool(card.notes), empty + (len(card) == 0)
+        assert not card.history.notes or np.ptp(card.risk_table().query("n > 0").risk) < 0.2
+        flagged, empty = flagged + bool(card.history.notes), empty + (len(card) == 0)
     assert flagged >= 37 and empty >= 20
 
 

@@ -58,7 +58,7 @@ def test_random_constraints_are_obeyed_or_refused(seed):
     card = model.fit(X, y).card_
     assert obeys(set(card.features), given) and len(card) <= given["model_size"]
     assert all(0 < abs(line.points) <= given["max_points"] for line in card.conditions)
-    assert len(card) or card.notes
+    assert len(card) or card.history.notes
     for column in card.columns:
         assert set(column.cuts) <= set(given["cutoffs"].get(column.name, column.cuts))
         rising = X.iloc[[0] * 60].assign(**{column.name: np.linspace(-5, 25, 60)})

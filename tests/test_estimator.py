@@ -40,7 +40,12 @@ def test_a_saved_card_keeps_its_scores_and_the_settings_that_make_it_again():
     model = PSORisk(6, cutoffs={"age": np.array([25, 35])}, require={"age"}, random_state=3).fit(X, y)
     loaded = ScoreCard.from_json(model.card_.to_json())
     np.testing.assert_equal(loaded.risk(X), pickle.loads(pickle.dumps(model)).predict_proba(X)[:, 1])
-    assert loaded == model.card_ == PSORisk(**loaded.settings).fit(X, y).card_ == clone(model).fit(X, y).card_
+    assert (
+        loaded
+        == model.card_
+        == PSORisk(**loaded.history.settings).fit(X, y).card_
+        == clone(model).fit(X, y).card_
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card, some_cases
+from random_cards import (
+    EMPTY,
+    PER_UNIT,
+    PER_UNIT_CASES,
+    every_case,
+    falling,
+    flag_card,
+    random_card,
+    some_cases,
+)
 
 from psorisk_ifco import ScoreCard
 from psorisk_ifco.acquisition.interview import Interview
@@ -88,12 +97,12 @@ def test_a_blank_that_the_card_scores_is_an_answer_and_a_skip_is_not():
 def test_a_card_whose_risk_falls_is_asked_as_its_mirror_image(seed):
     card = random_card(seed)
     lines = tuple(replace(line, points=-line.points) for line in card.conditions)
-    falling, cases = replace(card, conditions=lines, slope=-card.slope), some_cases(card, 200)
+    mirrored, cases = falling(replace(card, conditions=lines)), some_cases(card, 200)
     threshold = float(np.median(card.risk(cases)))
-    one, other = (each.interview(cases, threshold) for each in (card, falling))
-    assert falling.direction == -1 and other.flow_chart() == one.flow_chart()
+    one, other = (each.interview(cases, threshold) for each in (card, mirrored))
+    assert mirrored.direction == -1 and other.flow_chart() == one.flow_chart()
     np.testing.assert_equal(other.outcome(cases), one.outcome(cases))
-    assert (other.predict(cases) == (falling.risk(cases) >= threshold)).all()
+    assert (other.predict(cases) == (mirrored.risk(cases) >= threshold)).all()
 
 
 def test_known_values_are_not_asked_for():

@@ -15,6 +15,7 @@ import psorisk_ifco as pi
 from psorisk_ifco.assess.resampling import bootstrap
 from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.assess.units import GroupingWarning
+from psorisk_ifco.card.model import History
 from psorisk_ifco.cli.main import main
 from psorisk_ifco.core.notices import collecting
 from psorisk_ifco.core.workers import job_count
@@ -148,7 +149,7 @@ def test_whole_sampling_weights_are_no_tally():
     sampled = pi.validate(FALLING, rows, labels, weights, sampling_weights=True)
     assert counted.metrics.loc["AUC", "lower"] > 0.75 and not counted.notes
     assert sampled.metrics.loc["AUC", "lower"] < 0.5 and "only 1 cases" in str(sampled)
-    saved = replace(FALLING, settings=pi.PSORisk().get_params() | {"sampling_weights": True})
+    saved = replace(FALLING, history=History(settings=pi.PSORisk().get_params() | {"sampling_weights": True}))
     assert_same_tables(sampled, pi.validate(saved, rows, labels, weights))
 
 

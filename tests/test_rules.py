@@ -7,7 +7,6 @@ import pytest
 from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.card.scorecard import reachable_scores
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 
@@ -20,7 +19,7 @@ def test_rules_hold_just_for_the_cases_at_risk(seed):
         else flag_card(np.random.default_rng(seed).integers(-3, 6, 6), -2, 0.3)
     )
     cases = every_case(card)
-    for risk in card.risk_at(reachable_scores(card))[::2]:
+    for risk in card.risk_at(card.scores)[::2]:
         rules = card.rules(risk, max_rules=1000)
         held = rules.holds(cases)
         assert rules.complete and (held.any(axis=1) == (card.risk(cases) >= risk)).all()
@@ -29,7 +28,7 @@ def test_rules_hold_just_for_the_cases_at_risk(seed):
 
 def test_the_scores_listed_are_those_that_cases_reach():
     for card in map(random_card, range(30)):
-        assert reachable_scores(card) == sorted(set(card.points(every_case(card)).tolist()))
+        assert card.scores == sorted(set(card.points(every_case(card)).tolist()))
 
 
 def test_a_row_alone_scores_as_it_does_in_a_table():
@@ -61,10 +60,7 @@ def test_rules_at_the_extremes():
 def test_reasons_are_the_largest_gains_in_order(seed):
     card = random_card(seed)
     cases = every_case(card)
-    gains = [
-        card.code_points[c.name][c.codes(cases[c.name])] - card.code_points[c.name].min()
-        for c in card.columns
-    ]
+    gains = [each.points[each.column.codes(cases[each.name])] - each.points.min() for each in card.questions]
     reasons = card.reasons(cases, top=2)
     for row, gain in zip(reasons.itertuples(index=False), np.transpose(gains), strict=True):
         for text, points, best in zip(row[::2], row[1::2], np.argsort(-gain, kind="stable"), strict=False):

@@ -6,7 +6,6 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -20,13 +19,15 @@ from random_cards import (
     EMPTY,
     PER_UNIT,
     PER_UNIT_CASES,
+    falling,
     flag_card,
     random_card,
     some_cases,
 )
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.card.scorecard import Condition
+from psorisk_ifco.card.model import Condition
+from psorisk_ifco.card.risks import Curve
 from psorisk_ifco.core.columns import Column
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
@@ -110,7 +111,7 @@ def test_random_cards_on_every_boundary(engine):
     types = {"number": DOUBLE, "flag": "INTEGER", "category": "TEXT"}
     for seed in range(12):
         card = random_card(seed)
-        card = replace(card, slope=-card.slope) if seed % 2 else card  # its risk falls with its score
+        card = falling(card) if seed % 2 else card
         engine.check(
             card,
             some_cases(card, 80).astype({c.name: "Int64" for c in card.columns if c.kind == "flag"}),
@@ -154,7 +155,7 @@ def test_any_column_type(engine, lines, kind, values):
 
 def test_per_unit_and_empty_cards(engine):
     engine.check(PER_UNIT, PER_UNIT_CASES, [DOUBLE] * 3)
-    engine.check(replace(PER_UNIT, slope=-0.25), PER_UNIT_CASES, [DOUBLE] * 3)
+    engine.check(falling(PER_UNIT), PER_UNIT_CASES, [DOUBLE] * 3)
     engine.check(EMPTY, PER_UNIT_CASES, [DOUBLE] * 3)
 
 
@@ -176,8 +177,7 @@ def test_names_keep_their_spaces_and_backslashes(engine):
     card = ScoreCard(
         tuple(Column(name, "category", levels=(name, "other")) for name in names),
         tuple(Condition(name, 1, (0,)) for name in names),
-        -1.0,
-        1.0,
+        Curve(-1.0, 1.0),
     )
     engine.check(card, pd.DataFrame({name: [name, "other", None] for name in names}), ["TEXT"] * len(names))
 
@@ -197,7 +197,7 @@ def telling_card(kind, **fields):
     "A card on which each code of the column x has points of its own."
     column = Column("x", kind, has_missing=True, **fields)
     lines = tuple(Condition("x", code + 1, (code,)) for code in range(column.new_code))
-    return ScoreCard((column,), lines, -1.0, 0.1, unseen="zero")
+    return ScoreCard((column,), lines, Curve(-1.0, 0.1), unseen="zero")
 
 
 def labels(*levels, **fields):

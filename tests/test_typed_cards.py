@@ -90,17 +90,21 @@ def fitted():
     X = pd.DataFrame({"age": rng.integers(20, 90, 500), "smoker": rng.integers(0, 2, 500)})
     y = np.where(rng.random(500) < X["age"] / 200 + X["smoker"] / 4, "bad", "good")
     card = ScoreCard.from_lines({"age >= 50": 1, "age > 70": 1, "smoker": 2}, X=X, y=y)
-    return replace(card, settings={"model_size": 3}), X, y
+    return replace(card, history=replace(card.history, settings={"model_size": 3})), X, y
 
 
 def test_nothing_stale_is_shown(fitted):
     card, X, y = fitted
-    edited = replace(card, notes=("AUC 0.9",)).edit(X[:200], y[:200], cutoffs={"age": {70: 75}})
+    edited = replace(card, history=replace(card.history, notes=("AUC 0.9",))).edit(
+        X[:200], y[:200], cutoffs={"age": {70: 75}}
+    )
     assert edited.table()["condition"][1] == "age > 75" and edited.risk_table()["n"].sum() == 200
-    assert "AUC" not in repr(edited) and not edited.settings
+    assert "AUC" not in repr(edited) and not edited.history.settings
     moved = card.recalibrate(prevalence=0.05)
-    assert "Events" not in repr(moved) and "500 rows" not in repr(moved) and not moved.settings
-    assert moved.recalibrate(prevalence=(y == "bad").mean()).intercept == pytest.approx(card.intercept)
+    assert "Events" not in repr(moved) and "500 rows" not in repr(moved) and not moved.history.settings
+    assert moved.recalibrate(prevalence=(y == "bad").mean()).risks.intercept == pytest.approx(
+        card.risks.intercept
+    )
     assert moved.recalibrate(X, y).risk_table().equals(card.risk_table())
 
 
@@ -109,7 +113,7 @@ def test_labels_are_matched_or_refused(fitted):
     for other in y == "bad", np.where(y == "bad", "bad", "fair"):
         with pytest.raises(ValueError, match="positive="):
             card.recalibrate(X, other)
-    assert card.recalibrate(X, (y == "good") * 1, positive=0).counts == card.counts
+    assert card.recalibrate(X, (y == "good") * 1, positive=0).history.counts == card.history.counts
     with pytest.raises(ValueError, match="different events"):
         card.compare(replace(card, event="good", non_event="bad"), X, y)
 

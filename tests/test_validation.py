@@ -85,7 +85,11 @@ def test_only_the_user_can_call_rows_new(model, rows):
 
 @pytest.mark.parametrize("case", ["no recipe", "called external", "few columns"])
 def test_the_training_table_is_never_called_new(model, case):
-    card = replace(model.card_, settings={}) if case == "no recipe" else model.card_
+    card = (
+        replace(model.card_, history=replace(model.card_.history, settings={}))
+        if case == "no recipe"
+        else model.card_
+    )
     table = X_train[card.features] if case == "few columns" else X_train
     with pytest.warns(UserWarning, match="optimistic"):
         report = validate(card, table, y_train, kind="external" if case == "called external" else "auto")

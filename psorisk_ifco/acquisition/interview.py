@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #04e8bbfe
+# %% ../../nbs/02_acquisition/18_interview.ipynb #e4506c21
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -27,19 +27,22 @@ from psorisk_ifco.acquisition.interview_plan import (
     greedy_question,
 )
 from .policy import SKIP, Answers, Endings, Policy, Step, note_answers
-from ..card.printing import describe_answers, title, visible
+from ..card.model import answered
+from ..card.printing import title
 from ..card.rules import least_score
-from ..card.scorecard import ScoreCard, column_points
+from ..card.scorecard import ScoreCard
 from ..card.typed_in import knowing_categories
 from ..core.coding import REFUSED
 from ..core.columns import Column
 from ..core.saving import Saved, dump_model
 from ..core.table import Array, Label
 from ..core.values import text_of
+from ..export.sheet import describe
+from ..export.text import visible
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #289c46b3
+# %% ../../nbs/02_acquisition/18_interview.ipynb #67151528
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -60,7 +63,9 @@ class Interview(Policy, Saved):
     def __post_init__(self) -> None:
         _check(self)
         vars(self).update(
-            target=self.card.target, weighted_by=self.card.weighted_by, grouped_by=self.card.grouped_by
+            target=self.card.target,
+            weighted_by=self.card.history.weighted_by,
+            grouped_by=self.card.history.grouped_by,
         )
 
     def __repr__(self) -> str:
@@ -110,15 +115,15 @@ class Interview(Policy, Saved):
         "The interview as versioned JSON, without line breaks, since a plan can be long."
         return dump_model(self.KIND, self, indent=None)
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #7abd8880
+# %% ../../nbs/02_acquisition/18_interview.ipynb #06790f3f
 def _problem(card: ScoreCard, threshold: float, prices: tuple[Price, ...]) -> tuple[Problem, list[Array]]:
     "The card as a problem to plan, and for each column the answer that each code amounts to."
-    if card.per_unit:
+    if per_unit := [question.name for question in card.questions if question.per_unit]:
         raise ValueError(
-            f"The card scores {next(iter(card.unit_lines))!r} per unit, so one answer can always change its "
+            f"The card scores {per_unit[0]!r} per unit, so one answer can always change its "
             "decision. An interview needs a card of conditions."
         )
-    levels = [np.unique(card.direction * points, return_inverse=True) for points in card.code_points.values()]
+    levels = [np.unique(question.points, return_inverse=True) for question in card.rising]
     lowest, highest = (sum(int(points[end]) for points, _ in levels) for end in (0, -1))
     needed = int(min(least_score(card, threshold), highest + 1)) - lowest
     return Problem([points - points[0] for points, _ in levels], prices, needed), [at for _, at in levels]
@@ -145,7 +150,7 @@ def plan_interview(card: ScoreCard, frame: pd.DataFrame, threshold: float, featu
     prices = read_costs(1 if feature_costs is None else feature_costs, card.features, known)
     problem, answer_of = _problem(card, threshold, prices)
     answers = np.empty((len(card.columns), len(frame)), np.uint8)
-    for position, (codes, _) in enumerate(column_points(card, frame)):
+    for position, (codes, _) in enumerate(answered(card.questions, frame)):
         answers[position] = answer_of[position].take(codes)
     exact = fits_exactly(problem)
     plan = tuple((exact_plan if exact else greedy_plan)(problem, answers))
@@ -153,7 +158,7 @@ def plan_interview(card: ScoreCard, frame: pd.DataFrame, threshold: float, featu
     others = tuple(name for name in frame.columns if name not in card.features)
     return Interview(card, float(threshold), prices, shares, plan, exact, others)
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #a0457a2e
+# %% ../../nbs/02_acquisition/18_interview.ipynb #5a693c44
 class _Scoring:
     "What every step needs, worked out once."
 
@@ -166,7 +171,7 @@ class _Scoring:
             for answers, column in zip(answer_of, card.columns, strict=True)
         ]
         self.gains = [gains.tolist() for gains in self.problem.gains]
-        safest = sum(int((card.direction * points).min()) for points in card.code_points.values())
+        safest = sum(int(question.points.min()) for question in card.rising)
         totals = np.arange(sum(gains[-1] for gains in self.gains) + 1)
         self.risks = card.risk_at(card.direction * (safest + totals))  # by total gain
         self._spreads: dict[tuple[int, ...], Array] = {(): np.ones(1)}
@@ -245,17 +250,17 @@ def _follow(interview: Interview, codes: Array) -> Endings:
                 groups.setdefault(_situation(interview, more), (more, []))[1].append(part)
     return outcome
 
-# %% ../../nbs/02_acquisition/18_interview.ipynb #ee600f8d
+# %% ../../nbs/02_acquisition/18_interview.ipynb #61551d98
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
     position = interview.step(answers).question
     if position is None or not depth:
         return
-    column = interview.columns[position]
-    points = interview.card.direction * interview.card.code_points[column.name]
+    question = interview.card.rising[position]
+    points = question.points
     for level in np.unique(points)[::-1]:
         codes, last = np.flatnonzero(points == level).tolist(), level == points.min()
         given = {**answers, position: codes[0]}
-        words = describe_answers(interview.card, column, codes)
+        words = describe(question, codes)
         cut_short = " …" if depth == 1 and not interview.step(given).settled else ""
         yield f"{indent}{'└─' if last else '├─'} {words} → {_outcome(interview, given)}{cut_short}"
         yield from _branches(interview, given, indent + ("   " if last else "│  "), depth - 1)

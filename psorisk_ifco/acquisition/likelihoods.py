@@ -7,7 +7,7 @@ __all__ = ['Likelihoods', 'starts_of', 'naive_bayes', 'forecast', 'condition', '
 
 # %% ../../nbs/02_acquisition/02_likelihoods.ipynb #a73b7adf
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -37,12 +37,10 @@ def naive_bayes(counts: Sequence[Array], totals: Array) -> Likelihoods:
     shares, starts = np.ones((len(totals), 1), np.float32), starts_of([len(n) for n in counts])
     return Likelihoods(totals / totals.sum(), shares, tables[..., None].astype(np.float32), starts)
 
-# %% ../../nbs/02_acquisition/02_likelihoods.ipynb #bf57c31b
+# %% ../../nbs/02_acquisition/02_likelihoods.ipynb #92bfc0c6
 def _summing_kernel(function: _Function) -> _Function:
     "A kernel that may reorder its sums, so that they are vectorised."
-    compiled: Any = kernel(function)
-    compiled.targetoptions["fastmath"] = {"reassoc", "arcp"}
-    return cast(_Function, compiled)
+    return kernel(function, fastmath={"reassoc", "arcp"})
 
 
 @_summing_kernel

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/14_planned.ipynb #b08608e9
+# %% ../../nbs/02_acquisition/14_planned.ipynb #1b1d2073
 from functools import cached_property
 from typing import Any, Self
 
@@ -20,9 +20,9 @@ from .planner import STOP
 from .policy import SKIP, Answers, Case, Endings, Policy, Step
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
-from ..card.printing import percent
 from ..core.saving import Saved
 from ..core.table import Array
+from ..export.text import percent
 
 # %% ../../nbs/02_acquisition/14_planned.ipynb #15f8bfb9
 class PlannedPolicy(Policy, Saved):

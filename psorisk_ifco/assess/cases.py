@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/05_assess/20_cases.ipynb #38121428
+# %% ../../nbs/05_assess/20_cases.ipynb #15b91117
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,10 @@ from ..acquisition.policy import SKIP, Policy
 from .models import need_policy
 from .plots import name_rows
 from .style import BLUE, ORANGE, PALETTE, axes, finish, legend_beside, plain
-from ..card.printing import percent
 from ..core.notices import collecting
 from ..core.numerals import written
 from ..core.values import text_of
+from ..export.text import percent
 
 GRID_POINTS = 500
 

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['PER_UNIT_CUTOFFS', 'by_risk', 'card_cutoffs', 'without_optimism', 'corrected_cutoffs']
 
-# %% ../../nbs/05_assess/08_cutoffs.ipynb #52728e38
+# %% ../../nbs/05_assess/08_cutoffs.ipynb #7735f17b
 import numpy as np
 import pandas as pd
 
 from .curves import cutoff_table
 from .resampling import TRAINING_SPREAD
 from .statistics import auc
-from ..card.scorecard import ScoreCard, reachable_scores
+from ..card.scorecard import ScoreCard
 from ..core.table import Array
 
 PER_UNIT_CUTOFFS = 20  # such a card has a score for nearly every case
 
-# %% ../../nbs/05_assess/08_cutoffs.ipynb #459cdae4
+# %% ../../nbs/05_assess/08_cutoffs.ipynb #50288565
 def by_risk(card: ScoreCard, scores: Array) -> Array:
     "`scores` from the safest to the riskiest. Those of equal risk follow the card's direction."
     return scores[np.lexsort([card.direction * scores, card.risk_at(scores)])]
@@ -39,7 +39,7 @@ def _in_words(scores: Array, is_flagged: Array, direction: int) -> str:
 
 def card_cutoffs(card: ScoreCard, cells: pd.DataFrame) -> pd.DataFrame:
     "The `cutoff_table` at each `score` of the card. `flags` says which scores that cut-off takes in."
-    scores = np.unique(cells["score"]) if card.per_unit else np.array(reachable_scores(card))
+    scores = np.unique(cells["score"]) if card.per_unit else np.array(card.scores)
     ordered = by_risk(card, scores)
     ranks = ordered.argsort()  # of `scores`
     count = PER_UNIT_CUTOFFS if card.per_unit else len(scores)

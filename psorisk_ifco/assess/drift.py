@@ -6,7 +6,7 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'MOST_SCORES', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/05_assess/10_drift.ipynb #e98aa23e
+# %% ../../nbs/05_assess/10_drift.ipynb #699bbf6f
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,7 +20,6 @@ from .cutoffs import by_risk
 from .models import beliefs, card_of, classes_of, names_of, policy_of, reading_of
 from .sample import case_weights, weighted_survey
 from .units import without_lists
-from ..card.scorecard import reachable_scores
 from ..core.coding import Leniency, assuming
 from ..core.columns import Column
 from ..core.cuts import cuts_for
@@ -87,7 +86,7 @@ def _with_likely_codes(column: Column, pair: list[pd.Series]) -> Column:
             codes |= set(likely_codes(survey(values[~values.isin(codes)])[0]))
     return replace(column, special=tuple(sorted(codes)), unseen_special=(), stand_in=0)
 
-# %% ../../nbs/05_assess/10_drift.ipynb #e94f711b
+# %% ../../nbs/05_assess/10_drift.ipynb #7afeb5fa
 class _Bands(NamedTuple):
     "One column in both tables."
 
@@ -112,7 +111,7 @@ def _score_bands(model: Any, frames: list[pd.DataFrame], sides: list[_Side]) -> 
     card, (classes, event), levels = card_of(model), classes_of(model), []
     if card is not None:
         values = [pd.Series(card.points(frame), name="score") for frame in frames]
-        if not card.per_unit and len(scores := reachable_scores(card)) <= MOST_SCORES:
+        if not card.per_unit and len(scores := card.scores) <= MOST_SCORES:
             levels = by_risk(card, np.array(scores)).tolist()
     elif len(classes) == 2:
         values = [pd.Series(beliefs(model, frame)[:, event], name="risk") for frame in frames]

@@ -23,7 +23,7 @@ from ..core.table import Array
 from ..core.values import text_of
 from ..search.settings import constrained_reading, constraints
 
-# %% ../../nbs/05_assess/05_models.ipynb #eeaacd10
+# %% ../../nbs/05_assess/05_models.ipynb #fc7c0640
 def card_of(model: Any) -> ScoreCard | None:
     "The card that `model` is or holds, if any."
     return model if isinstance(model, ScoreCard) else getattr(model, "card_", None)
@@ -58,7 +58,7 @@ def names_of(model: Any) -> list[str] | None:
 def searched_by(model: Any) -> list[str]:
     "The columns that a model's search could choose from, if it knows them."
     if isinstance(model, ScoreCard):
-        return list(model.searched)
+        return list(model.history.searched)
     return [*model.features, *model.unused] if isinstance(model, PlannedPolicy) else names_of(model) or []
 
 
@@ -91,11 +91,12 @@ def class_positions(labels: Any, classes: list[Any], strict: bool = True) -> Arr
         found.append(matches[0] if matches else -1)
     return np.array(found)
 
-# %% ../../nbs/05_assess/05_models.ipynb #4e968e22
+# %% ../../nbs/05_assess/05_models.ipynb #55bdccca
 def record_of(model: Any) -> Any:
     "The part of a card, a policy or an interview that says how it was fitted. None for any other model."
     policy = policy_of(model)
-    return card_of(model) if policy is None else getattr(policy, "about", getattr(policy, "card", None))
+    card = card_of(model) if policy is None else getattr(policy, "card", None)
+    return getattr(policy, "about", None) if card is None else card.history
 
 
 def reading_of(model: Any) -> Reading:

@@ -31,10 +31,10 @@ def _is_unplaced(column: Column, values: pd.Series) -> Array:
     with assuming(Leniency.NONE):
         return column.tried_codes(values) == REFUSED
 
-# %% ../../nbs/05_assess/07_provenance.ipynb #23a6659c
+# %% ../../nbs/05_assess/07_provenance.ipynb #c64826f2
 def _gives_mean_score(card: ScoreCard, scores: Array, is_event: Array, sample: Sample) -> bool:
     "A per-unit card counts bands of scores, each at its mean. Format version 1 scaled both classes alike."
-    labels, (listed, n, events) = is_event.astype(np.intp), np.transpose(card.counts)
+    labels, (listed, n, events) = is_event.astype(np.intp), np.transpose(card.history.counts)
     for scales in evidence(class_sums(sample.weights, labels, 2), not sample.are_counts).scales, np.ones(2):
         recorded = np.average(listed, weights=scales @ [n - events, events])
         found = np.average(scores, weights=sample.weights * scales[labels])
@@ -46,7 +46,7 @@ def _gives_mean_score(card: ScoreCard, scores: Array, is_event: Array, sample: S
 def _gives_counts(card: ScoreCard, sample: Sample) -> bool:
     is_event = class_positions(sample.classes, [card.event], strict=False)[sample.codes] == 0
     scores, weights = card.points(sample.frame), sample.weights
-    listed, n, events = np.transpose(card.counts)
+    listed, n, events = np.transpose(card.history.counts)
     if sample.are_counts and not np.isclose(n.sum(), weights.sum(), rtol=1e-9):
         return False
     tolerance = 1e-9 if sample.are_counts else min(ROUNDING, 0.1 / len(weights) ** 0.5)  # well under chance
@@ -90,7 +90,7 @@ def _gives_cuts(policy: PlannedPolicy, sample: Sample) -> bool:
     cuts = {column.name: column.cuts for column in fit_whole(recipe_of(policy), sample, 0).policy_.columns}
     return all(cuts.get(column.name, column.cuts) == column.cuts for column in policy.columns)
 
-# %% ../../nbs/05_assess/07_provenance.ipynb #7b1cf396
+# %% ../../nbs/05_assess/07_provenance.ipynb #0084eb3f
 def is_training_table(model: Any, sample: Sample) -> bool | None:
     "Whether a fitted `model` was fitted to all of `sample` and no more. None if it is not one of ours."
     model = getattr(model, "best_estimator_", model)
@@ -98,7 +98,7 @@ def is_training_table(model: Any, sample: Sample) -> bool | None:
     try:
         with quietly():
             if card is not None:
-                return bool(card.counts) and _gives_counts(card, sample)
+                return bool(card.history.counts) and _gives_counts(card, sample)
             return _gives_answers(policy, sample) if isinstance(policy, PlannedPolicy) else None
     except (KeyError, TypeError, ValueError):  # it could not have been fitted to this table
         return False

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'MOST_PRINTED', 'TITLES', 'Report', 'Section', 'drift_sections', 'sections', 'section_text']
 
-# %% ../../nbs/05_assess/12_report.ipynb #a73be014
+# %% ../../nbs/05_assess/12_report.ipynb #dd289e5e
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
@@ -14,9 +14,9 @@ from typing import Literal, NamedTuple
 import pandas as pd
 
 from .statistics import column_name
-from ..card.printing import aligned, percent, visible
 from ..card.scorecard import ScoreCard
 from ..core.saving import FilePath, write_text
+from ..export.text import aligned, percent, visible
 
 Kind = Literal["internal", "external", "as_is", "apparent"]
 

@@ -36,7 +36,7 @@ TRAINING_SPREAD = 1.5  # by how much refitting widens a variance
 
 _Result = TypeVar("_Result")
 
-# %% ../../nbs/05_assess/06_resampling.ipynb #86bcf541
+# %% ../../nbs/05_assess/06_resampling.ipynb #9f5bea92
 def draw_seeds(random_state: Any, resamples: int, each: int = 1) -> list[int]:
     "A seed for every `each` of `resamples`."
     if not isinstance(resamples, numbers.Integral) or not 2 <= resamples <= MAX_RESAMPLES:
@@ -48,7 +48,7 @@ def recipe_of(model: Any) -> Any:
     "An estimator that repeats the search that made `model`, or None if there is no record of one."
     if hasattr(model, "fit"):
         return model
-    if settings := getattr(model, "settings", None):
+    if settings := getattr(getattr(model, "history", model), "settings", None):
         classes, event = classes_of(model)
         settings = settings | {"positive": classes[event] if len(classes) == 2 else None}
         return PSORisk(**settings) if card_of(model) is not None else IFCO(**settings)

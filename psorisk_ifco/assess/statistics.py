@@ -6,7 +6,7 @@
 __all__ = ['Z', 'UNKNOWN', 'Estimate', 'around', 'wilson', 'share', 'mean', 'brier', 'delong', 'auc', 'calibration_intercept',
            'calibration_slope', 'summary', 'column_name', 'spread', 'summary_row']
 
-# %% ../../nbs/05_assess/01_statistics.ipynb #26e4d84f
+# %% ../../nbs/05_assess/01_statistics.ipynb #282dc56e
 import math
 from typing import Any, NamedTuple
 
@@ -16,8 +16,8 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from ..card.calibration import fit_curve
-from ..card.scorecard import RISK_FLOOR
 from ..core.table import Array
+from ..export.sheet import RISK_FLOOR
 
 Z = 1.959964  # of a 95% interval
 

@@ -45,7 +45,7 @@ from ..core.values import text_of
 
 RISK_CUTOFFS = np.array([1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90]) / 100  # for a model without scores
 
-# %% ../../nbs/05_assess/14_validation.ipynb #50b49630
+# %% ../../nbs/05_assess/14_validation.ipynb #076169e5
 def _choose_kind(asked: str, is_seen: bool | None, model: Any, frame: pd.DataFrame) -> Kind:
     searched = searched_by(model)
     if asked == "internal":
@@ -59,19 +59,19 @@ def _choose_kind(asked: str, is_seen: bool | None, model: Any, frame: pd.DataFra
 def _with_labels(card: ScoreCard, classes: Array, positive: Label | None) -> ScoreCard:
     "A card whose two outcomes are named as in the table. A typed-in card may have other words for them."
     event, non_event = classes[np.argsort(~event_rows(card, classes, len(classes), positive))].tolist()
-    if card.settings and (event == card.event or text_of(event) == text_of(card.event)):
+    if card.history.settings and (event == card.event or text_of(event) == text_of(card.event)):
         return card
-    return replace(card, event=event, non_event=non_event, settings={})
+    return replace(card, event=event, non_event=non_event, history=replace(card.history, settings={}))
 
 
 def _same_search(model: Any, frame: pd.DataFrame) -> tuple[Any, int]:
     "An estimator that repeats the model's search on `frame`, and how many columns it chooses from."
     recipe, card = need_recipe(model), card_of(model)
-    if card is None or not card.searched:
+    if card is None or not card.history.searched:
         return recipe, len(getattr(policy_of(model), "columns", frame.columns))
     if model is card:  # a column that its search never saw could leak the outcome
-        recipe.set_params(exclude=sorted(set(frame) - set(card.searched)))
-    return recipe, len(card.searched)
+        recipe.set_params(exclude=sorted(set(frame) - set(card.history.searched)))
+    return recipe, len(card.history.searched)
 
 
 def _default_resamples(model: Any, sample: Sample) -> int:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEW_EVENTS', 'MANY_COPIES', 'METHODS', 'internal_method', 'subject_of', 'notes_on']
 
-# %% ../../nbs/05_assess/11_wording.ipynb #5332647b
+# %% ../../nbs/05_assess/11_wording.ipynb #b5310ba5
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,8 +15,8 @@ import pandas as pd
 from .models import card_of, classes_of, policy_of
 from .resampling import HeldOut
 from .sample import FOLDS, Sample
-from ..card.printing import percent
 from ..core.values import text_of
+from ..export.text import percent
 
 FEW_EVENTS = 50  # of the rarer outcome, under which the normal approximations are rough
 MANY_COPIES = 1.05  # rows or counts to a unit, from which a reader should know of them

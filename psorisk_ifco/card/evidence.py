@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'log_likelihood', 'split_gains', 'shrunken_curve', 'restored']
 
-# %% ../../nbs/03_card/05_evidence.ipynb #49902283
+# %% ../../nbs/03_card/05_evidence.ipynb #0d4b6ae4
 import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from .calibration import calibrate
-from .scorecard import Count
+from .model import Count
 from ..core.table import Array
 from ..core.weights import reweighted
 
 NO_SIGNAL = "No allowed condition predicts better than chance, so trust no risk here over the base rate."
 
-# %% ../../nbs/03_card/05_evidence.ipynb #eccea249
+# %% ../../nbs/03_card/05_evidence.ipynb #faf38b2e
 def log_likelihood(n: Array, events: Array) -> Array:
     "Of `events` among `n` rows, at their own rate."
+    xlogy = scipy.special.xlogy  # loaded on first use
     return xlogy(events, events) + xlogy(n - events, n - events) - xlogy(n, n)
 
 

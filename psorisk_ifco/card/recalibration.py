@@ -5,31 +5,32 @@
 # %% auto #0
 __all__ = ['event_rows', 'refit', 'recalibrated']
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #7ae3035b
+# %% ../../nbs/03_card/10_recalibration.ipynb #a51add62
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
-from scipy.special import expit, logit
+import scipy  # which loads each of its parts on first use
 
 from .calibration import calibrate
 from .evidence import restored
-from .scorecard import ScoreCard, counts_of
+from .model import AnyCard, Card, counts_of
+from .risks import Curve
 from ..core.aligned import check_aligned
 from ..core.numerals import number_of
 from ..core.table import Array, Label, read_target
 from ..core.values import text_of
 from ..core.weights import class_sums, evidence, read_weights
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #11da87bf
+# %% ../../nbs/03_card/10_recalibration.ipynb #c0bc3936
 def _same(label: Label, other: Label) -> bool:
     text, other_text = text_of(label), text_of(other)
     return text == other_text or (number_of(text) is not None and number_of(text) == number_of(other_text))
 
 
-def event_rows(card: ScoreCard, y: Any, n_rows: int, positive: Label | None = None) -> Array:
+def event_rows(card: Card, y: Any, n_rows: int, positive: Label | None = None) -> Array:
     "Whether each label in `y` is the card's event. Both outcomes must occur."
     classes, positions = read_target(y, n_rows)
     labels, event = classes.tolist(), card.event if positive is None else positive
@@ -47,13 +48,8 @@ def event_rows(card: ScoreCard, y: Any, n_rows: int, positive: Label | None = No
         )
     return is_event[positions]
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #6b312c68
-def _noted(card: ScoreCard, source: str) -> tuple[str, ...]:
-    "The card's notes, with a new one on where its risks came from in place of the old."
-    return (
-        *(note for note in card.notes if not note.startswith("Risks are ")),
-        f"Risks are fitted to {source}.",
-    )
+# %% ../../nbs/03_card/10_recalibration.ipynb #1ee09f8b
+_FLAT = 1e-6  # a slope under this is rounding
 
 
 def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Array, Array, Array]:
@@ -63,10 +59,10 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
     n, hits = np.bincount(groups, weights), np.bincount(groups, weights * events)
     return distinct[n > 0], n[n > 0], hits[n > 0]
 
-
+# %% ../../nbs/03_card/10_recalibration.ipynb #0bfff054
 def refit(
-    card: ScoreCard, X: Any, y: Any, sample_weight: Any, positive: Label | None, sampling: bool = False
-) -> ScoreCard:
+    card: AnyCard, X: Any, y: Any, sample_weight: Any, positive: Label | None, sampling: bool = False
+) -> AnyCard:
     "The card with its curve and counts fitted to these rows."
     check_aligned(X, y, "y")
     check_aligned(X, sample_weight, "sample_weight")
@@ -79,61 +75,57 @@ def refit(
         raise ValueError("One of the two classes has no weight, so no risks can be fitted.")
     counted = counts_of(scores, n, events, card.per_unit)
     (intercept, slope), counts = restored(calibrate(scores, n, events), counted, worth.restoring)
-    is_decided = bool(
-        card.slope or card.risks
-    )  # a card that has only lines takes its direction from the rows
-    if is_decided and card.direction * slope < -1e-6:
+    if card.risks.trend and card.direction * slope < -_FLAT:  # a card with only lines has no trend yet
         raise ValueError(
             f"In these rows higher scores go with a {'lower' if slope < 0 else 'higher'} risk of the event, "
             "unlike on the card. Check that the right label is the event, and the signs of the points."
         )
-    return replace(
-        card,
-        intercept=intercept,
-        slope=slope if abs(slope) > 1e-6 else 0.0,
-        risks=(),
-        prevalence=None,
-        counts=tuple(counts),
-        settings={},  # the search alone no longer gives this card
-        notes=_noted(
-            card,
-            f"{n.sum():,.0f} {'rows' if worth.are_counts else 'cases'}, without refitting the points",
-        ),
-    )
+    cases = "rows" if worth.are_counts else "cases"
+    source = f"Risks are fitted to {n.sum():,.0f} {cases}, without refitting the points."
+    # The search alone no longer gives this card, so its settings go.
+    history = replace(card.history, counts=tuple(counts), prevalence=None, source=source, settings={})
+    return replace(card, risks=Curve(intercept, slope if abs(slope) > _FLAT else 0.0), history=history)
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #419129af
-def _shift_for_rows(card: ScoreCard, X: Any, sample_weight: Any, prevalence: float) -> float:
+# %% ../../nbs/03_card/10_recalibration.ipynb #7cbba910
+def _logit(rate: float) -> float:
+    return math.log(rate / (1 - rate))
+
+
+def _shift_for_rows(card: Card, X: Any, sample_weight: Any, prevalence: float) -> float:
     check_aligned(X, sample_weight, "sample_weight")
     points = card.points(X)
     if not len(points):
         raise ValueError("X has no rows to recalibrate on.")
     scores, n, _ = _by_score(points, read_weights(sample_weight, len(points)), np.zeros(len(points)))
-    odds = logit(card.risk_at(scores)) if card.risks else card.intercept + card.slope * scores
-    low, high = logit(prevalence) - odds.max() - 1, logit(prevalence) - odds.min() + 1
-    return brentq(lambda shift: np.average(expit(odds + shift), weights=n) - prevalence, low, high)
+    odds, goal = card.risks.log_odds(scores), _logit(prevalence)
+
+    def excess(shift: float) -> float:
+        return np.average(scipy.special.expit(odds + shift), weights=n) - prevalence
+
+    return scipy.optimize.brentq(excess, goal - odds.max() - 1, goal - odds.min() + 1)
 
 
-def _shift_for_counts(card: ScoreCard, prevalence: float) -> float:
-    if card.prevalence is not None:
-        return float(logit(prevalence) - logit(card.prevalence))
-    n, events = sum(count.n for count in card.counts), sum(count.events for count in card.counts)
+def _shift_for_counts(card: Card, prevalence: float) -> float:
+    if card.history.prevalence is not None:
+        return _logit(prevalence) - _logit(card.history.prevalence)
+    _, n, events = np.reshape(card.history.counts, (-1, 3)).sum(axis=0)
     if not 0 < events < n:
         raise ValueError(
             "The card has no counts to show what prevalence its risks assume. "
             "Pass X too: rows from the new population, which need no outcomes."
         )
-    return float(logit(prevalence) - logit(events / n))
+    return _logit(prevalence) - _logit(events / n)
 
-
+# %% ../../nbs/03_card/10_recalibration.ipynb #9d65096d
 def recalibrated(
-    card: ScoreCard,
+    card: AnyCard,
     X: Any,
     y: Any,
     prevalence: float | None,
     sample_weight: Any,
     positive: Label | None,
     sampling: bool = False,
-) -> ScoreCard:
+) -> AnyCard:
     "The card refitted to `X` and `y`, moved to a `prevalence`, or first one and then the other."
     if (y is None and prevalence is None) or (y is not None and X is None):
         raise ValueError("To recalibrate, pass X and y, or a prevalence.")
@@ -147,9 +139,6 @@ def recalibrated(
         shift = _shift_for_rows(card, X, sample_weight, prevalence)
     else:
         shift = _shift_for_counts(card, prevalence)
-    risks = tuple((score, float(expit(logit(card.risk_at(score)) + shift))) for score, _ in card.risks)
-    notes = _noted(card, f"a prevalence of {100 * prevalence:.4g}%")
-    intercept = card.intercept + shift
-    return replace(
-        card, intercept=intercept, risks=risks, prevalence=float(prevalence), settings={}, notes=notes
-    )
+    source = f"Risks are fitted to a prevalence of {100 * prevalence:.4g}%."
+    history = replace(card.history, prevalence=float(prevalence), source=source, settings={})
+    return replace(card, risks=card.risks.shifted(shift), history=history)

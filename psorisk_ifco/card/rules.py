@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_RULES', 'least_score', 'Requirement', 'Clause', 'Rule', 'Rules', 'find_rules']
 
-# %% ../../nbs/03_card/06_rules.ipynb #c453bc8b
+# %% ../../nbs/03_card/06_rules.ipynb #2a451bb5
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,23 +15,22 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from .printing import describe_answers, percent, visible
-from .scorecard import ScoreCard, column_points, reachable_scores
-from ..core.columns import Column
+from .model import Card, answered
 from ..core.table import Array, as_frame
+from ..export.sheet import Question, describe
+from ..export.text import percent, visible
 
 MAX_RULES = 10_000
 
-# %% ../../nbs/03_card/06_rules.ipynb #364f5b1e
-def least_score(card: ScoreCard, min_risk: float) -> float:
-    "The least score of `card.rising` with a risk of `min_risk` or more; infinite if there is none."
-    sign, card = card.direction, card.rising
+# %% ../../nbs/03_card/06_rules.ipynb #568a5dae
+def least_score(card: Card, min_risk: float) -> float:
+    "The least value of `direction` × score with a risk of `min_risk` or more; infinite if there is none."
     if not 0 < min_risk < 1:
         raise ValueError(f"A risk must be between 0 and 1, such as 0.7 for 70%; got {min_risk!r}.")
-    if card.per_unit:
-        needed = math.log(min_risk / (1 - min_risk)) - card.intercept
-        return needed / card.slope if card.slope else math.inf if needed > 0 else -math.inf
-    scores = reachable_scores(card)
+    if card.per_unit and (curve := card.risks.formula):
+        needed = math.log(min_risk / (1 - min_risk)) - curve[0]
+        return needed / abs(curve[1]) if curve[1] else math.inf if needed > 0 else -math.inf
+    scores = card.scores[:: card.direction]
     enough = card.risk_at(scores) >= min_risk
     if not enough.any():
         return math.inf
@@ -40,11 +39,11 @@ def least_score(card: ScoreCard, min_risk: float) -> float:
         dip = scores[first + int(enough[first:].argmin())]
         raise ValueError(
             f"No one score separates risks of {percent(min_risk)} or more: the card's table reaches that "
-            f"at {sign * scores[first]} and falls below it at {sign * dip}."
+            f"at {scores[first]} and falls below it at {dip}."
         )
-    return scores[first]
+    return card.direction * scores[first]
 
-# %% ../../nbs/03_card/06_rules.ipynb #efb111f9
+# %% ../../nbs/03_card/06_rules.ipynb #008f6e96
 class Requirement(NamedTuple):
     "That a column earns at least `points`."
 
@@ -67,7 +66,7 @@ class Clause(NamedTuple):
             f"any {self.at_least} of these {len(texts)}:" + "".join(f"\n      - {text}" for text in texts)
         ]
 
-
+# %% ../../nbs/03_card/06_rules.ipynb #47260170
 @dataclass(frozen=True, repr=False)
 class Rule:
     "Clauses that together are enough, with nothing to spare."
@@ -80,12 +79,12 @@ class Rule:
             "IF  " + "\nAND ".join(sorted(lines, key=lambda line: "\n" in line)) if lines else "Every case."
         )
 
-
+# %% ../../nbs/03_card/06_rules.ipynb #8cc90d90
 @dataclass(frozen=True, repr=False)
 class Rules:
     "A sequence of rules. If it is `complete`, a case reaches `min_risk` just when one of them holds."
 
-    card: ScoreCard
+    card: Card
     min_risk: float
     min_score: float  # the scores from here to `max_score` reach that risk
     max_score: float
@@ -107,7 +106,7 @@ class Rules:
     def holds(self, X: Any) -> Array:
         "Whether each rule holds for each row: rows × rules."
         frame = as_frame(X)
-        earned = [points for _, points in column_points(self.card.rising, frame)]
+        earned = [points for _, points in answered(self.card.rising, frame)]
         points = dict(zip(self.card.features, earned, strict=True))
         held = np.ones((len(self), len(frame)), bool)
         for row, rule in zip(held, self.rules, strict=True):
@@ -115,7 +114,7 @@ class Rules:
                 row &= sum(points[need.column] >= need.points for need in requirements) >= at_least
         return held.T
 
-
+# %% ../../nbs/03_card/06_rules.ipynb #11d005de
 def _rules_text(found: Rules) -> str:
     risk = f"{100 * found.min_risk:.6g}% or more"
     if found.min_score == math.inf or found.max_score == -math.inf:
@@ -130,16 +129,15 @@ def _rules_text(found: Rules) -> str:
         parts.append(f"These are only the first {len(found):,} rules: raise max_rules, or use the score.")
     return "\n\n".join(parts)
 
-# %% ../../nbs/03_card/06_rules.ipynb #e9d2b867
+# %% ../../nbs/03_card/06_rules.ipynb #57c1ad64
 _Ladder = list[tuple[int, Clause]]  # gains, lowest first, and what earns each
 
 
-def _ladder(card: ScoreCard, column: Column) -> _Ladder:
-    points = card.code_points[column.name]
-    lowest, *levels = sorted(set(points.tolist()))
-    texts = [describe_answers(card, column, np.flatnonzero(points >= level).tolist()) for level in levels]
+def _ladder(question: Question) -> _Ladder:
+    lowest, *levels = sorted(set(question.points.tolist()))
+    texts = [describe(question, np.flatnonzero(question.points >= level).tolist()) for level in levels]
     return [
-        (level - lowest, Clause(1, (Requirement(column.name, level, text),)))
+        (level - lowest, Clause(1, (Requirement(question.name, level, text),)))
         for level, text in zip(levels, texts, strict=True)
     ]
 
@@ -156,7 +154,7 @@ def _any_between(totals: int, low: int, high: int) -> bool:
     "Whether some total is at least `low` and under `high`."
     return bool((totals % (1 << max(high, 0))) >> max(low, 0))
 
-
+# %% ../../nbs/03_card/06_rules.ipynb #ca30abd9
 def _merged(ladders: list[_Ladder], needed: int) -> list[_Ladder]:
     "The ladders, tallest first, with interchangeable ones joined."
     single = sorted((ladder for ladder in ladders if len(ladder) == 1), key=lambda ladder: -ladder[0][0])
@@ -173,7 +171,7 @@ def _merged(ladders: list[_Ladder], needed: int) -> list[_Ladder]:
         merged.append([(gain, Clause(count, requirements)) for count, gain in enumerate(gains, 1)])
     return sorted(merged, key=lambda ladder: -ladder[-1][0] / ladder[-1][1].at_least)
 
-# %% ../../nbs/03_card/06_rules.ipynb #d6030aac
+# %% ../../nbs/03_card/06_rules.ipynb #be6be3ff
 def _search(ladders: list[_Ladder], needed: int) -> Iterator[tuple[Clause, ...]]:
     ahead = list(accumulate(reversed(ladders), _add, initial=1))[::-1]
     dead_ends = set()
@@ -198,16 +196,16 @@ def _search(ladders: list[_Ladder], needed: int) -> Iterator[tuple[Clause, ...]]
 
     return extend(0, needed, ahead[0].bit_length())
 
-
-def find_rules(card: ScoreCard, min_risk: float, max_rules: int) -> Rules:
+# %% ../../nbs/03_card/06_rules.ipynb #9daed176
+def find_rules(card: Card, min_risk: float, max_rules: int) -> Rules:
     "Up to `max_rules` of the rules for a risk of `min_risk` or more."
     if not 1 <= max_rules <= MAX_RULES:
         raise ValueError(f"max_rules must be between 1 and {MAX_RULES:,}; got {max_rules!r}.")
-    least, rising = least_score(card, min_risk), card.rising
+    least = least_score(card, min_risk)
     scores = (least, math.inf) if card.direction > 0 else (-math.inf, -least)
     if card.per_unit or least == math.inf:
         return Rules(card, min_risk, *scores, (), complete=least == math.inf)
-    needed = int(least - sum(points.min() for points in rising.code_points.values()))
-    ladders = [ladder for column in card.columns if (ladder := _ladder(rising, column))]
+    needed = int(least - sum(question.points.min() for question in card.rising))
+    ladders = list(filter(None, map(_ladder, card.rising)))
     found = list(map(Rule, islice(_search(_merged(ladders, needed), needed), max_rules + 1)))
     return Rules(card, min_risk, *scores, tuple(found[:max_rules]), complete=len(found) <= max_rules)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['knowing_categories', 'typed_card']
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #36637cd3
+# %% ../../nbs/03_card/09_typed_in.ipynb #2ebd898b
 import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .model import MAX_CONDITIONS, AnyCard, Condition, History, totals
 from psorisk_ifco.card.notation import (
     BOTTOM,
     TOP,
@@ -25,7 +26,8 @@ from psorisk_ifco.card.notation import (
     read_risks,
     read_text,
 )
-from .scorecard import MAX_CONDITIONS, Condition, ScoreCard, reachable_scores
+from .recalibration import recalibrated
+from .risks import Curve, RiskTable
 from ..core.codebook import MAX_CODES
 from ..core.columns import Column
 from ..core.events import event_position
@@ -33,8 +35,9 @@ from ..core.kinds import Hints, survey
 from ..core.notices import warn
 from ..core.table import Label, as_frame, check_names, read_target
 from ..core.values import text_of
+from ..export.sheet import Question
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #842c0b8e
+# %% ../../nbs/03_card/09_typed_in.ipynb #c0100645
 _OPPOSITES = {"yes": "no", "no": "yes"}  # a line on one makes the other a known answer
 
 
@@ -68,7 +71,7 @@ def _column(name: str, readings: list[Reading]) -> Column:
         name, "number", cuts, strict, tuple(sorted(set(values))), has_missing=has_missing, unit=unit
     )
 
-
+# %% ../../nbs/03_card/09_typed_in.ipynb #881df387
 def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
     if reading.kind == "unit":
         return None
@@ -82,7 +85,7 @@ def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
                 codes.add(code)
     return tuple(sorted(codes | {column.missing_code} if reading.missing else codes))
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #2650fb50
+# %% ../../nbs/03_card/09_typed_in.ipynb #2e99731e
 def _knowing(column: Column, values: pd.Series) -> Column:
     "`column` with the other categories in `values`. Those that too few cases hold to be named are pooled."
     closed = replace(column, has_other=False, pooled=False)
@@ -96,8 +99,8 @@ def _knowing(column: Column, values: pd.Series) -> Column:
     is_pooled = len(known.levels) < MAX_CODES and bool((known.codes(values) == known.new_code).any())
     return replace(known, has_other=is_pooled, pooled=is_pooled)
 
-
-def knowing_categories(card: ScoreCard, frame: pd.DataFrame) -> ScoreCard:
+# %% ../../nbs/03_card/09_typed_in.ipynb #309f42b2
+def knowing_categories(card: AnyCard, frame: pd.DataFrame) -> AnyCard:
     "A typed-in card that also lists the other categories in `frame`. It scores every case as before."
     check_names(card.features, frame.columns, "The card")
     columns, lines = list(card.columns), list(card.conditions)
@@ -109,8 +112,8 @@ def knowing_categories(card: ScoreCard, frame: pd.DataFrame) -> ScoreCard:
                     lines[index] = replace(line, codes=(*line.codes[:-1], columns[position].missing_code))
     return replace(card, columns=tuple(columns), conditions=tuple(lines))
 
-
-def _build(lines: Iterable[tuple[str, Any]]) -> ScoreCard:
+# %% ../../nbs/03_card/09_typed_in.ipynb #310ce11f
+def _build(kind: type[AnyCard], lines: Iterable[tuple[str, Any]]) -> AnyCard:
     "A card with these lines, and no risks yet."
     read = [(read_condition(str(text)), read_points(points, text)) for text, points in lines]
     scored = [(reading, points) for reading, points in read if points]
@@ -120,19 +123,21 @@ def _build(lines: Iterable[tuple[str, Any]]) -> ScoreCard:
     for name in dict.fromkeys(reading.column for reading, _ in scored):
         columns[name] = _column(name, [reading for reading, _ in read if reading.column == name])
     conditions = [Condition(r.column, points, _codes(columns[r.column], r)) for r, points in scored]
-    return ScoreCard(tuple(columns.values()), tuple(conditions), 0.0, 0.0, unseen="zero")
+    return kind(tuple(columns.values()), tuple(conditions), Curve(0.0, 0.0), unseen="zero")
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #67794388
-def _with_table(card: ScoreCard, risks: Mapping[Any, Any]) -> ScoreCard:
+# %% ../../nbs/03_card/09_typed_in.ipynb #16eeb233
+def _usual_points(question: Question) -> list[int]:
+    "The points of a question's known answers. Beside a lone category, any other is one."
+    column, points = question.column, question.points.tolist()
+    return points[: column.missing_code + column.has_missing] + points[-1:] * (len(column.levels) == 1)
+
+
+def _with_table(card: AnyCard, risks: Mapping[Any, Any]) -> AnyCard:
     "A score that only a blank can reach may be absent from a published table, and then borrows a risk."
-    reachable = reachable_scores(card)
+    reachable = card.scores
     if not (table := dict(read_risks(risks, reachable))):
         raise ValueError("The risk table is empty.")
-    answered = {0}
-    for column in card.columns:
-        points = card.code_points[column.name].tolist()
-        usual = points[: column.missing_code + column.has_missing] + points[-1:] * (len(column.levels) == 1)
-        answered = {total + more for total in answered for more in set(usual)}
+    answered = set(totals(map(_usual_points, card.questions)))
     listed = sorted(table)
     borrowed = [score for score in reachable if score not in table and score not in answered]
     table |= {score: table[listed[min(bisect(listed, score), len(listed) - 1)]] for score in borrowed}
@@ -140,9 +145,10 @@ def _with_table(card: ScoreCard, risks: Mapping[Any, Any]) -> ScoreCard:
         f"Risks are as published, except at {', '.join(map(str, borrowed))}, which only a blank or a new "
         "category can score. There the risk is that of the next score up, or of the highest."
     )
-    return replace(card, risks=tuple(sorted(table.items())), notes=(note,) if borrowed else ())
+    published = RiskTable(tuple(sorted(table)), tuple(table[score] for score in sorted(table)))
+    return replace(card, risks=published, history=History(source=note if borrowed else ""))
 
-
+# %% ../../nbs/03_card/09_typed_in.ipynb #0adfe1ee
 def _labels(y: Any, event: Label | None, non_event: Label | None) -> tuple[Label, Label]:
     "The event and the non-event."
     if y is not None:
@@ -154,8 +160,9 @@ def _labels(y: Any, event: Label | None, non_event: Label | None) -> tuple[Label
         non_event = 0 if event == 1 else f"not {text_of(event)}"
     return np.asarray(event).item(), np.asarray(non_event).item()
 
-
+# %% ../../nbs/03_card/09_typed_in.ipynb #f99c2a06
 def typed_card(
+    kind: type[AnyCard],
     lines: str | Mapping[str, Any],
     risks: Mapping[Any, Any] | None,
     curve: tuple[float, float] | None,
@@ -165,7 +172,7 @@ def typed_card(
     target: str | None,
     event: Label | None,
     non_event: Label | None,
-) -> ScoreCard:
+) -> AnyCard:
     "The card that `ScoreCard.from_lines` describes."
     pairs, printed = read_text(lines) if isinstance(lines, str) else (list(lines.items()), {})
     tables = [table for table in (printed or None, risks) if table is not None]
@@ -174,13 +181,13 @@ def typed_card(
             "Give the risks in exactly one way: a table (risks=, or Score and Risk rows in the text), "
             "curve=(intercept, slope), or X and y to fit them."
         )
-    card = _build(pairs) if X is None else knowing_categories(_build(pairs), as_frame(X))
+    card = _build(kind, pairs) if X is None else knowing_categories(_build(kind, pairs), as_frame(X))
     event, non_event = _labels(y, event, non_event)
     card = replace(
         card, target=str(target or getattr(y, "name", None) or "target"), event=event, non_event=non_event
     )
     if curve is not None:
-        return replace(card, intercept=float(curve[0]), slope=float(curve[1]))
+        return replace(card, risks=Curve(float(curve[0]), float(curve[1])))
     if y is not None:
-        return card.recalibrate(X, y, sample_weight=sample_weight)
+        return recalibrated(card, X, y, None, sample_weight, None)
     return _with_table(card, tables[0])

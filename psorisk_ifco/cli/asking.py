@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #43b78ca6
+# %% ../../nbs/09_cli/07_asking.ipynb #a13984cb
 import sys
 from argparse import Namespace
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 import pandas as pd
 
 from ..acquisition.policy import Case, Policy
-from ..card.printing import percent
 from ..card.scorecard import ScoreCard
 from .inputs import cost_table, model_frame, open_table
 from .models import load_model
@@ -23,6 +22,7 @@ from ..core.numerals import BLANK, read_numeral
 from ..core.spellings import are_yes_no
 from ..core.values import text_of, truth_of
 from ..data.files import find_names
+from ..export.text import percent
 
 # %% ../../nbs/09_cli/07_asking.ipynb #a01f2cb7
 def _menu(column: Column) -> dict[str, str]:
@@ -63,7 +63,7 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #a5e508d3
+# %% ../../nbs/09_cli/07_asking.ipynb #4875b110
 def _ask(case: Case, column: Column, show_price: bool) -> None:
     number = {"": "a number", "%": "in percent, such as 20 for 20%"}.get(
         column.unit, f"a number, in {column.unit}"
@@ -124,7 +124,7 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
     policy = _policy(load_model(options.model), options)
-    target = getattr(policy, "card", policy).target  # type: ignore[union-attr]
+    target = policy.target
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
     say("Press Enter to skip a question.")

@@ -28,7 +28,7 @@ from ..data.stored import as_text, cell_text
 
 DATASET = "dataset:"
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #0f55112e
+# %% ../../nbs/09_cli/04_inputs.ipynb #e8747761
 def open_table(source: str, options: Namespace) -> RawTable:
     "A file, or a named data set with its outcome as the last column."
     if source.startswith(DATASET):
@@ -44,7 +44,7 @@ def model_frame(
     sheet: RawTable, model: Any, options: Namespace, others: Collection[str] | None = ()
 ) -> pd.DataFrame:
     "A model's columns as it was fitted to them, and the `others` (None for all) as `fit` would read them."
-    declared = getattr(model, "settings", {}).get("categorical") or []
+    declared = getattr(getattr(model, "history", model), "settings", {}).get("categorical") or []
     categorical = find_names(declared, sheet.table.column_names).values() if others is None else ()
     with step("Reading the cells"):
         return typed_frame(sheet, model.columns, set(categorical), options.decimal, others)

@@ -136,7 +136,7 @@ def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str 
         sys.stdout.flush()
         note(f"Saved {output}.")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #2cc03cbd
+# %% ../../nbs/09_cli/05_learning.ipynb #66e0e1a9
 def fit(options: Namespace) -> None:
     "`psorisk fit`"
     training = _training(options)
@@ -161,7 +161,8 @@ def fit(options: Namespace) -> None:
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
     weighted = (weights_note(name),) if (name := training.roles["weighted_by"]) else ()
-    card = replace(model.card_, notes=model.card_.notes + weighted, **training.roles)
+    history = model.card_.history
+    card = replace(model.card_, history=replace(history, notes=history.notes + weighted, **training.roles))
     _show(card, model.ignored_, _held_out(model, training, options, {"AUC": "{:.3f}"}), options.output)
 
 

@@ -28,7 +28,7 @@ from .terminal import note, say, step
 from ..core.notices import relaying, warn
 from ..data.files import find_names
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #151dcbb9
+# %% ../../nbs/09_cli/08_reporting.ipynb #792292d7
 class _Table(NamedTuple):
     frame: pd.DataFrame
     weights: Any
@@ -40,7 +40,7 @@ def _read(source: str, model: Any, options: Namespace) -> _Table:
     frame = model_frame(open_table(source, options), model, options, others=None)
     if options.weights and source == options.file:
         column_name(options.weights, list(frame), "--weights")
-    name = options.weights or getattr(model, "about", getattr(model, "card", model)).weighted_by
+    name = options.weights or getattr(model, "history", model).weighted_by
     found = find_names([name], list(frame)).get(name) if name else None
     if name and not found:
         warn(f"{source} has no column {name!r} of weights, so each of its rows counts once.")

@@ -13,21 +13,34 @@ from typing import Any
 
 Content = dict[str, Any]
 
-# %% ../../nbs/08_core/21_migrations.ipynb #94dcad7a
+# %% ../../nbs/08_core/21_migrations.ipynb #208c55dc
 def _column_2(column: Content, is_fitted: bool) -> Content:
     kept = {name: value for name, value in column.items() if name != "commonest"}
     return kept | {"stand_in": column["commonest"], "pooled": is_fitted and column["has_other"]}
 
 
-def _card_2(card: Content) -> Content:
-    kept = {name: value for name, value in card.items() if name != "earlier_counts"}
-    weighted = (re.fullmatch(r"(?s)The rows were weighted by (.*)\.", note) for note in card.get("notes", ()))
-    return kept | {
-        "columns": [_column_2(column, card["unseen"] == "commonest") for column in card["columns"]],
+def _history_2(card: Content) -> Content:
+    notes = card.get("notes", [])
+    sources = [note for note in notes if note.startswith("Risks are ")]
+    weighted = (re.fullmatch(r"(?s)The rows were weighted by (.*)\.", note) for note in notes)
+    return {name: card[name] for name in ("counts", "prevalence", "settings", "searched")} | {
+        "notes": [note for note in notes if note not in sources],
+        "source": " ".join(sources),
         "weighted_by": next((found[1] for found in weighted if found), ""),
     }
 
 
+def _card_2(card: Content) -> Content:
+    table = {"kind": "table", "scores": [x for x, _ in card["risks"]], "risks": [x for _, x in card["risks"]]}
+    return {name: card[name] for name in ("conditions", "target", "event", "non_event", "unseen")} | {
+        "columns": [_column_2(column, card["unseen"] == "commonest") for column in card["columns"]],
+        "risks": table
+        if card["risks"]
+        else {"kind": "curve", "intercept": card["intercept"], "slope": card["slope"]},
+        "history": _history_2(card),
+    }
+
+# %% ../../nbs/08_core/21_migrations.ipynb #2254d126
 def _interview_2(interview: Content) -> Content:
     risks = interview["card"]["risks"]
     falls = len(risks) > 1 and covariance(*zip(*risks, strict=True)) < -1e-12

@@ -5,21 +5,19 @@
 # %% auto #0
 __all__ = ['spaced', 'check_labels', 'label_steps']
 
-# %% ../../nbs/06_export/04_sql_labels.ipynb #b5776cf3
+# %% ../../nbs/06_export/04_sql_labels.ipynb #2b5549f9
 import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 
-from sqlglot import exp
-
 from ..core.columns import Column
 from ..core.numerals import number_of
 from ..core.spellings import folded
 from ..core.values import MISSING_MARKERS, YES_NO
 from .sql_numbers import cell_text, has_type, plain_number
-from .sql_syntax import Branches, Sql, among, case, fill, holds, joined, literal
+from .sql_syntax import Branches, Sql, among, case, exp, fill, holds, joined, literal
 
 # %% ../../nbs/06_export/04_sql_labels.ipynb #047f64cb
 _SPACES = "\t\n\r\xa0\u202f"

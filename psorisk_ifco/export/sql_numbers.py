@@ -5,15 +5,13 @@
 # %% auto #0
 __all__ = ['cell_text', 'plain_number', 'has_type', 'number_steps', 'is_unread_number']
 
-# %% ../../nbs/06_export/03_sql_numbers.ipynb #bd005505
+# %% ../../nbs/06_export/03_sql_numbers.ipynb #e1cb4823
 import re
-
-from sqlglot import exp
 
 from ..core.columns import Column
 from ..core.numerals import CURRENCY
 from ..core.values import DAYS, MISSING_MARKERS, YES_NO
-from .sql_syntax import Branches, Sql, among, case, fill, matches
+from .sql_syntax import Branches, Sql, among, case, exp, fill, matches
 
 # %% ../../nbs/06_export/03_sql_numbers.ipynb #ea693b12
 _TEXT = {

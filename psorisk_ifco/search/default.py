@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Space', 'search_space', 'Found', 'default_search']
 
-# %% ../../nbs/04_search/11_default.ipynb #2abd135e
+# %% ../../nbs/04_search/11_default.ipynb #bc194882
 import math
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..card.evidence import log_likelihood, shrunken_curve, split_gains
-from ..card.scorecard import Condition, Count, counts_of
+from ..card.model import Condition, Count, counts_of
 from ..core.chance import SIGNIFICANT, chance
 from ..core.columns import Column
 from ..core.rows import Rows, on_grid

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/04_search/13_estimator.ipynb #d5cc0ec3
+# %% ../../nbs/04_search/13_estimator.ipynb #dabc3411
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -17,6 +17,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..card.evidence import NO_SIGNAL, restored
+from ..card.model import History
+from ..card.risks import Curve
 from ..card.scorecard import ScoreCard
 from ..core.chance import NoSignalWarning
 from ..core.notices import warn
@@ -30,7 +32,7 @@ from ..swarm.algorithm import Step
 from ..swarm.published import published_search
 from ..swarm.representation import SwarmSettings
 
-# %% ../../nbs/04_search/13_estimator.ipynb #75fc12d8
+# %% ../../nbs/04_search/13_estimator.ipynb #283ca69d
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -119,7 +121,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not found.has_signal:
             warn(NO_SIGNAL, NoSignalWarning)
         self.card_ = _card(rows, found, given)
-        _, n, events = map(sum, zip(*self.card_.counts, strict=True))
+        _, n, events = map(sum, zip(*self.card_.history.counts, strict=True))
         self._class_weights = _class_weights(given, rows, np.array([n - events, events]))
         self.classes_, self.ignored_, self._history, self._names = (
             rows.classes,
@@ -161,7 +163,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/04_search/13_estimator.ipynb #15785443
+# %% ../../nbs/04_search/13_estimator.ipynb #b677580d
 _PARAMETERS = tuple(PSORisk().get_params())  # once, since inspecting the signature is slow
 
 
@@ -191,15 +193,14 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
 def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
     labels = rows.classes.tolist()
     curve, counts = restored(found.curve, found.counts, rows.evidence.restoring[[1 - rows.event, rows.event]])
+    searched = tuple(sorted(set(rows.names) - set(rows.ignored)))
+    notes = () if found.has_signal else (NO_SIGNAL,)
     return ScoreCard(
         tuple(found.columns),
         tuple(found.conditions),
-        *curve,
+        Curve(*curve),
         target=rows.target,
         event=labels[rows.event],
         non_event=labels[1 - rows.event],
-        counts=tuple(counts),
-        settings=recorded(given),
-        searched=tuple(sorted(set(rows.names) - set(rows.ignored))),
-        notes=() if found.has_signal else (NO_SIGNAL,),
+        history=History(tuple(counts), notes=notes, settings=recorded(given), searched=searched),
     )

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['write_lines']
 
-# %% ../../nbs/04_search/10_lines.ipynb #86aa6472
+# %% ../../nbs/04_search/10_lines.ipynb #c711a37c
 from bisect import bisect
 from dataclasses import replace
 
 import numpy as np
 
-from ..card.scorecard import Condition
+from ..card.model import Condition
 from ..core.columns import Column
 from ..core.table import Array
 from .unknown import stand_in

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['swarm_settings', 'constraints', 'check_columns', 'constrained_reading']
 
-# %% ../../nbs/04_search/12_settings.ipynb #9f7366a3
+# %% ../../nbs/04_search/12_settings.ipynb #fa221835
 import math
 import numbers
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..card.scorecard import MAX_CONDITIONS, MAX_POINTS
+from ..card.model import MAX_CONDITIONS, MAX_POINTS
 from ..core.reading import Reading
 from ..core.settings import Parameters, by_column, listed, names_in, numbers_by_column, reading
 from ..core.table import check_names

@@ -6,17 +6,18 @@
 __all__ = ['code_block', 'bin_counts', 'group', 'Cells', 'collapse', 'row_keys', 'cell_counts', 'cell_scores', 'merge_cells',
            'bin_derivatives']
 
-# %% ../../nbs/04_search/04_sums.ipynb #2f04ea15
+# %% ../../nbs/04_search/04_sums.ipynb #f1757b99
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.columns import Column
-from ..core.compiled import add_four, kernel
+from ..core.compiled import kernel
 from ..core.rows import Block
 from ..core.table import Array
 from ..core.values import Values
+from ..core.vectors import add_four
 from ..core.weights import reweighted
 from .unknown import deal_blanks
 

@@ -6,13 +6,14 @@
 __all__ = ['N_FOLDS', 'oversize', 'fitness', 'fold_sums', 'mean_auc', 'add_scores', 'empty_table', 'score_table', 'table_auc',
            'real_scores', 'sorted_auc', 'deal_folds']
 
-# %% ../../nbs/01_swarm/02_fitness.ipynb #b6bc34e6
+# %% ../../nbs/01_swarm/02_fitness.ipynb #25295ff5
 import numpy as np
 
-from ..core.compiled import add_two, kernel
+from ..core.compiled import kernel
 from ..core.hashing import row_hashes
 from ..core.rows import Block
 from ..core.table import Array
+from ..core.vectors import add_two
 from .representation import SwarmSettings, sizes
 
 N_FOLDS = 5

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Dimension', 'dimensions_of', 'value_block', 'band_counts', 'score_counts', 'NoFeasibleCardError', 'published_search']
 
-# %% ../../nbs/01_swarm/06_published.ipynb #c6fb5d76
+# %% ../../nbs/01_swarm/06_published.ipynb #c3e64681
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ import numpy as np
 
 from ..card.calibration import calibrate
 from ..card.evidence import shrunken_curve, split_gains
-from ..card.scorecard import Condition, counts_of
+from ..card.model import Condition, counts_of
 from ..core.chance import beats_chance
 from ..core.columns import Column
 from ..core.cuts import cuts_for
