@@ -20,7 +20,8 @@ from random_cards import (
 
 from psorisk_ifco import ScoreCard
 from psorisk_ifco.acquisition.interview import Interview
-from psorisk_ifco.acquisition.policy import SKIP, Policy
+from psorisk_ifco.acquisition.policy import Policy
+from psorisk_ifco.acquisition.walk import SKIP
 from psorisk_ifco.core.columns import UnseenValueWarning
 
 pytestmark = [
@@ -50,7 +51,7 @@ def test_every_input_with_blanks_and_new_categories(seed):
     np.testing.assert_array_equal(interview.predict_proba(scrambled), interview.predict_proba(cases))
 
 
-def test_every_input_of_a_card_too_large_to_plan_exactly():
+def test_every_input_of_a_card_too_large_to_plan_exactly(monkeypatch):
     rng = np.random.default_rng(0)
     card = flag_card(rng.choice([-2, 1, 1, 2, 5], 14), -5, 0.5)
     interview = card.interview(pd.DataFrame(rng.random((500, 14)) < 0.3, columns=card.features))
@@ -58,7 +59,9 @@ def test_every_input_of_a_card_too_large_to_plan_exactly():
     assert not interview.exact and (interview.predict(cases) == (card.risk(cases) >= 0.5)).all()
     # Rows that share a step fare as they would alone.
     codes = rng.choice(np.array([0, 1, SKIP], np.uint8), (14, 300), p=[0.5, 0.45, 0.05])
-    np.testing.assert_equal(interview.follow(codes), Policy.follow(interview, codes))
+    together = interview.follow(codes)
+    monkeypatch.setattr(Interview, "situation", Policy.situation)
+    np.testing.assert_equal(together, interview.follow(codes))
     assert repr(interview).count("\n") < 65 and "…" in repr(interview)
 
 

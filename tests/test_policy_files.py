@@ -63,9 +63,9 @@ def test_any_edit_to_the_structure(text, data):
 @given(st.data())
 def test_any_edit_to_an_array(text, data):
     document = json.loads(text)
-    name = data.draw(st.sampled_from(["prior", "shares", "tables", "questions", "beliefs"]))
+    name = data.draw(st.sampled_from(["prior", "shares", "tables", "questions", "links", "beliefs"]))
     raw = bytearray(base64.b64decode(document["model"][name]))
-    at = data.draw(st.integers(0, len(raw) - 1))
+    at = data.draw(st.integers(0, max(len(raw) - 1, 0)))
     raw[at : at + data.draw(st.sampled_from([1, 1, 1, 8]))] = [
         data.draw(st.sampled_from([0, 1, 2, 127, 255]))
     ]

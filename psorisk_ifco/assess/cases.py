@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/05_assess/20_cases.ipynb #15b91117
+# %% ../../nbs/05_assess/20_cases.ipynb #99cb12c4
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from ..acquisition.policy import SKIP, Policy
+from ..acquisition.policy import Policy
+from ..acquisition.walk import SKIP
 from .models import need_policy
 from .plots import name_rows
 from .style import BLUE, ORANGE, PALETTE, axes, finish, legend_beside, plain

@@ -5,11 +5,14 @@
 # %% auto #0
 __all__ = ['Content', 'STEPS']
 
-# %% ../../nbs/08_core/21_migrations.ipynb #95bf881c
+# %% ../../nbs/08_core/21_migrations.ipynb #3f3aee7a
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable
 from statistics import covariance
 from typing import Any
+
+import numpy as np
 
 Content = dict[str, Any]
 
@@ -40,19 +43,39 @@ def _card_2(card: Content) -> Content:
         "history": _history_2(card),
     }
 
-# %% ../../nbs/08_core/21_migrations.ipynb #2254d126
+# %% ../../nbs/08_core/21_migrations.ipynb #881501f7
 def _interview_2(interview: Content) -> Content:
     risks = interview["card"]["risks"]
     falls = len(risks) > 1 and covariance(*zip(*risks, strict=True)) < -1e-12
     shares = [each[::-1] if falls else each for each in interview["shares"]]
     return interview | {"card": _card_2(interview["card"]), "shares": shares, "skips_blanks": True}
 
+# %% ../../nbs/08_core/21_migrations.ipynb #ee6303bf
+def _n_answers_1(column: Content) -> int:
+    if column["kind"] == "category":
+        return len(column["levels"]) + column["has_other"]
+    return 2 if column["kind"] == "flag" else len(column["cuts"]) + 1 + len(column["special"])
+
+
+def _tree_2(policy: Content) -> Content:
+    unplanned, n_answers = -2, dict(enumerate(map(_n_answers_1, policy["description"]["columns"])))
+    nodes = np.frombuffer(b64decode(policy["questions"], validate=True), "<i8")
+    beliefs = np.frombuffer(b64decode(policy["beliefs"], validate=True), "<f8").reshape(len(nodes), -1)
+    questions, links, answered = nodes[nodes != unplanned], [], []
+    asking = [(parent, n_answers[question]) for parent, question in enumerate(questions) if question >= 0]
+    branches = [(parent, answer, answer < n) for parent, n in asking for answer in range(n + 1)]
+    for node, belief, (parent, answer, is_answer) in zip(nodes[1:], beliefs[1:], branches, strict=True):
+        links += [(parent, answer)] * int(node != unplanned)
+        answered += [belief] * is_answer
+    arrays = {"questions": questions, "links": np.array(links, "<i8"), "beliefs": np.array(answered, "<f8")}
+    return {name: b64encode(array.tobytes()).decode() for name, array in arrays.items()}
+
 
 def _policy_2(policy: Content) -> Content:
     about = policy["description"]
     columns = [_column_2(column, True) | {"has_missing": False} for column in about["columns"]]
     settings = about["settings"] and about["settings"] | {"blanks": "neutral"}
-    return policy | {"description": about | {"columns": columns, "settings": settings}}
+    return policy | _tree_2(policy) | {"description": about | {"columns": columns, "settings": settings}}
 
 
 # For each older version, the step that each kind of model takes from it.
