@@ -17,6 +17,7 @@ test: $(DEV)/ready
 	ruff check
 	ruff format --check
 	mypy
+	lint-imports --no-cache
 	$(MAKE) check-export
 
 export: $(DEV)/ready

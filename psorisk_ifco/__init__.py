@@ -30,6 +30,15 @@ _HOMES = {
     **dict.fromkeys(["cost_curve", "plot_cost_curve"], "assess.policies"),
     **dict.fromkeys(["plot_roc", "plot_calibration", "plot_decision_curve"], "assess.plots"),
     **dict.fromkeys(["plot_selection", "plot_importance", "plot_subgroups", "plot_drift"], "assess.plots"),
+    # warnings and errors
+    "ReadingWarning": "core.notices",
+    "UnseenValueWarning": "core.columns",
+    "EventWarning": "core.events",
+    "NoSignalWarning": "core.chance",
+    "NoQuestionsWarning": "acquisition.estimator",
+    "GroupingWarning": "assess.units",
+    "ModelFileError": "core.saving",
+    "NoFeasibleCardError": "swarm.published",
 }
 __all__ = list(_HOMES)
 

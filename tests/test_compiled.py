@@ -11,7 +11,7 @@ import pytest
 from psorisk_ifco.core import compiled
 
 KERNEL = "from .compiled import kernel\n{imports}\n@kernel\ndef {name}():\n    return {result}\n"
-PROGRAM = "from psorisk_ifco.caller import outer; print(outer(), len(outer.stats.cache_hits))"
+PROGRAM = "from psorisk_ifco.caller import outer; print(outer(), len(outer.compiled.stats.cache_hits))"
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 from random_cards import EMPTY, PER_UNIT, PER_UNIT_CASES, every_case, flag_card, random_card, some_cases
 
 from psorisk_ifco import ScoreCard
+from psorisk_ifco.card.risks import RiskTable
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 
@@ -50,7 +51,7 @@ def test_rules_at_the_extremes():
     assert PER_UNIT.rules(0.5).min_score == 4 and not PER_UNIT.rules(0.5).complete
     with pytest.raises(ValueError, match="between 0 and 1"):
         EMPTY.rules(70)
-    dipping = replace(flag_card([1, 1]), risks=((0, 0.1), (1, 0.4), (2, 0.3)))
+    dipping = replace(flag_card([1, 1]), risks=RiskTable((0, 1, 2), (0.1, 0.4, 0.3)))
     assert dipping.rules(0.2).min_score == 1
     with pytest.raises(ValueError, match="falls below it at 2"):
         dipping.rules(0.35)

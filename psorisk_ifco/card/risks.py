@@ -18,11 +18,11 @@ from ..export.text import percent
 
 HUGE = 1e100  # products of smaller numbers cannot overflow
 
-# %% ../../nbs/03_card/02_risks.ipynb #fd886abb
+# %% ../../nbs/03_card/02_risks.ipynb #1d92389b
 def _expit(log_odds: Array) -> Array:
     return 1 / (1 + np.exp(-log_odds))
 
-
+# %% ../../nbs/03_card/02_risks.ipynb #60b4a341
 @dataclass(frozen=True)
 class Curve:
     "A logistic curve in the score."

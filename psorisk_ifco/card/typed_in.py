@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['knowing_categories', 'typed_card']
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #2ebd898b
+# %% ../../nbs/03_card/09_typed_in.ipynb #d1a815d5
 import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ from .model import MAX_CONDITIONS, AnyCard, Condition, History, totals
 from psorisk_ifco.card.notation import (
     BOTTOM,
     TOP,
-    Reading,
+    Parsed,
     read_condition,
     read_points,
     read_risks,
@@ -37,11 +37,11 @@ from ..core.table import Label, as_frame, check_names, read_target
 from ..core.values import text_of
 from ..export.sheet import Question
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #c0100645
+# %% ../../nbs/03_card/09_typed_in.ipynb #d40a83ce
 _OPPOSITES = {"yes": "no", "no": "yes"}  # a line on one makes the other a known answer
 
 
-def _column(name: str, readings: list[Reading]) -> Column:
+def _column(name: str, readings: list[Parsed]) -> Column:
     kinds = {reading.kind for reading in readings if reading.kind} or {"category"}
     if len(kinds) > 1:
         raise ValueError(f"The lines on {name!r} disagree on its kind: {' and '.join(sorted(kinds))}.")
@@ -71,8 +71,8 @@ def _column(name: str, readings: list[Reading]) -> Column:
         name, "number", cuts, strict, tuple(sorted(set(values))), has_missing=has_missing, unit=unit
     )
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #881df387
-def _codes(column: Column, reading: Reading) -> tuple[int, ...] | None:
+# %% ../../nbs/03_card/09_typed_in.ipynb #a35c931d
+def _codes(column: Column, reading: Parsed) -> tuple[int, ...] | None:
     if reading.kind == "unit":
         return None
     codes = {column.code(value) for value in reading.values}

@@ -48,7 +48,7 @@ def write_text(path: FilePath, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
 
-# %% ../../nbs/08_core/22_saving.ipynb #21e65d0e
+# %% ../../nbs/08_core/22_saving.ipynb #59886b96
 class ModelFileError(ValueError):
     "A model file cannot be loaded."
 
@@ -72,7 +72,7 @@ def dump_model(kind: str, model: Any, indent: int | None = 1) -> str:
     document = {"format": f"psorisk_ifco.{kind}", "version": FORMAT_VERSION, "checksum": checksum(content)}
     return json.dumps({**document, "model": content}, indent=indent, ensure_ascii=False, allow_nan=False)
 
-
+# %% ../../nbs/08_core/22_saving.ipynb #54df9d5d
 def open_model(text: str | bytes) -> tuple[str, Any]:
     "The kind of model that `text` holds, and its content in today's format, once the checksum is checked."
     if len(text) > MAX_MODEL_BYTES:
@@ -102,7 +102,7 @@ def _migrated(kind: str, content: Any, version: int) -> Any:
         raise ModelFileError(f"The model file is not a valid {kind} of format version {version}.") from None
     return content
 
-
+# %% ../../nbs/08_core/22_saving.ipynb #1ea297fc
 def parse_model(text: str | bytes, kind: str, cls: type[_Model]) -> _Model:
     "The `cls` that `dump_model(kind, ...)` wrote."
     from pydantic import ValidationError
@@ -124,7 +124,7 @@ def read_model_file(path: FilePath) -> bytes:
     with Path(path).open("rb") as file:
         return file.read(MAX_MODEL_BYTES + 1)
 
-
+# %% ../../nbs/08_core/22_saving.ipynb #756edfbd
 class Saved:
     "Saving and loading, for a dataclass that names its `KIND`."
 

@@ -50,7 +50,7 @@ def check_labels(column: Column) -> None:
                 "Unicode form. Fit the card again, which makes them one label."
             )
 
-# %% ../../nbs/06_export/04_sql_labels.ipynb #72d16194
+# %% ../../nbs/06_export/04_sql_labels.ipynb #471db546
 _ORDINARY = (
     " -~¡-§«°±»¿-ıĴ-ľŁ-ňŊ-žƠơƯưȘ-țẠ-ỹ–—‘-„€"  # Latin, and signs
     "ΆΈ-ώЀ-ҁҊ-ԯԱ-Ֆա-ֆა-ჰ"  # Greek, Cyrillic, Armenian, Georgian
@@ -80,7 +80,7 @@ def _key(text: Sql, keys: Iterable[str], dialect: str) -> Sql:
         )
     return exp.Lower(this=text.copy())
 
-
+# %% ../../nbs/06_export/04_sql_labels.ipynb #26295f7e
 def _any_case(letter: str) -> str:
     capitals = "".join(x for x, low in _capitals().items() if low == letter)
     return f"[{letter}{capitals}]" if capitals or letter in "*?[" else letter
@@ -97,7 +97,7 @@ def _is_spelled(key: Sql, spellings: list[str], dialect: str) -> Sql:
         tests.append(among(key, rest))
     return joined(tests, exp.Or)
 
-# %% ../../nbs/06_export/04_sql_labels.ipynb #249c4a7c
+# %% ../../nbs/06_export/04_sql_labels.ipynb #405d6faa
 def _known_words(column: Column) -> dict[str, list[str]]:
     "For each label, and for the blank, the lower-case texts that spell it."
     known: dict[str, list[str]] = {}
@@ -118,7 +118,7 @@ def _known_numbers(column: Column) -> dict[float, str]:
     labels = {x: column.spellings.known_as(f"{x:.17e}") for x in sorted(numbers)}
     return {x: label for x, label in labels.items() if label in column.levels}
 
-
+# %% ../../nbs/06_export/04_sql_labels.ipynb #701b41ed
 def _by_number(key: Sql, text: Sql, labels: dict[float, str], dialect: str) -> Branches:
     is_plain, number = plain_number(key, dialect)
     label = case([(x, spaced(label)) for x, label in labels.items()], text, on=number)

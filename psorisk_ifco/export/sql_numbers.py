@@ -88,7 +88,7 @@ def _number(column: Column, cell: Sql, text: Sql, amount: Sql, dialect: str) -> 
         branches.append((among(text, _INFINITIES), exp.cast(text, "DOUBLE")))
     return case(branches)
 
-# %% ../../nbs/06_export/03_sql_numbers.ipynb #c55b91b1
+# %% ../../nbs/06_export/03_sql_numbers.ipynb #2b66daba
 _FAR = 1e308
 
 
@@ -115,7 +115,7 @@ def _lacks_percent_sign(column: Column, text: Sql, number: Sql, doubted: tuple[f
     codes = column.special + column.unseen_special
     return test.and_(among(number, codes).not_()) if codes else test
 
-
+# %% ../../nbs/06_export/03_sql_numbers.ipynb #48b442f9
 def number_steps(
     column: Column, source: Sql, tag: str, is_per_unit: bool, dialect: str
 ) -> list[dict[str, Sql]]:

@@ -26,7 +26,7 @@ exp = _OnFirstUse()
 Sql = Any  # a node of sqlglot's syntax tree
 Branches = list[tuple[Sql, Sql]]
 
-# %% ../../nbs/06_export/02_sql_syntax.ipynb #2a38d7be
+# %% ../../nbs/06_export/02_sql_syntax.ipynb #7acfb8e4
 _LONGEST_DECIMAL = 15  # characters
 
 
@@ -43,9 +43,8 @@ def literal(value: Sql | str | float | None) -> Sql:
 
 @cache
 def _parsed(template: str, dialect: str) -> Sql:
-    return (
-        import_module("sqlglot").parse_one(f"({template})", read=dialect).this
-    )  # a bare REPLACE would be a statement
+    bracketed = f"({template})"  # a bare REPLACE would be a statement
+    return import_module("sqlglot").parse_one(bracketed, read=dialect).this
 
 
 def fill(template: str, dialect: str = "sqlite", **parts: Sql) -> Sql:
@@ -56,7 +55,7 @@ def fill(template: str, dialect: str = "sqlite", **parts: Sql) -> Sql:
         )
     )
 
-
+# %% ../../nbs/06_export/02_sql_syntax.ipynb #8833ce8e
 def case(branches: Branches, otherwise: Sql = None, on: Sql = None) -> Sql:
     "The result of the first of `branches` whose test holds."
     ifs = [exp.If(this=literal(test), true=literal(result)) for test, result in branches]
