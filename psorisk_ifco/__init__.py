@@ -23,7 +23,7 @@ _HOMES = {
     "cross_validate": "assess.resampling",
     **dict.fromkeys(["drift", "drift_bands"], "assess.drift"),
     **dict.fromkeys(["size_path", "plot_size_path", "alternatives", "plot_history"], "assess.choosing"),
-    **dict.fromkeys(["partial_dependence", "plot_partial_dependence"], "assess.dependence"),
+    **dict.fromkeys(["partial_dependence", "plot_partial_dependence"], "assess.dependence_tables"),
     **dict.fromkeys(["belief_trace", "plot_belief_trace"], "assess.cases"),
     **dict.fromkeys(["decision_regions", "plot_decision_regions"], "assess.cases"),
     **dict.fromkeys(["importance", "sparsity_stability", "plot_sparsity"], "assess.policies"),

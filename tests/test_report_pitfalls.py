@@ -12,7 +12,8 @@ from scipy.special import expit
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import psorisk_ifco as pi
-from psorisk_ifco.assess.resampling import bootstrap
+from psorisk_ifco.assess.models import as_model
+from psorisk_ifco.assess.resampling import Resampling, bootstrap
 from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.assess.units import GroupingWarning
 from psorisk_ifco.card.model import History
@@ -160,7 +161,7 @@ def test_a_bootstrap_keeps_the_effective_sample_size():
             return self
 
     sample = read_sample(X, y, WEIGHTS)
-    sizes = bootstrap(Spy(), sample, lambda model: model.size_, 5, 1, 0, False)
+    sizes = bootstrap(as_model(Spy()), sample, lambda model: model.size_, Resampling(5, 1))
     assert sizes == pytest.approx([sample.cases()] * 5, rel=0.05)
 
 
@@ -171,10 +172,8 @@ def test_a_resample_starts_no_processes_of_its_own():
             return self
 
     with joblib.parallel_config(n_jobs=2):
-        assert bootstrap(Spy(n_jobs=2), read_sample(X, y), lambda model: model.jobs_, 2, 1, 0, False) == [
-            1,
-            1,
-        ]
+        jobs = bootstrap(as_model(Spy(n_jobs=2)), read_sample(X, y), lambda spy: spy.jobs_, Resampling(2, 1))
+    assert jobs.tolist() == [1, 1]
 
 
 def test_rare_labels_are_shown_nowhere():

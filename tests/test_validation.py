@@ -28,8 +28,9 @@ from psorisk_ifco import (
     validate,
 )
 from psorisk_ifco.acquisition.planned import PlannedPolicy
-from psorisk_ifco.assess.provenance import is_training_table
+from psorisk_ifco.assess.models import as_model
 from psorisk_ifco.assess.sample import read_sample
+from psorisk_ifco.assess.validation import is_training_table
 from psorisk_ifco.core import workers
 from psorisk_ifco.core.chance import NoSignalWarning
 
@@ -107,8 +108,10 @@ def test_a_policy_tells_its_table_from_a_twin_with_the_same_classes():
 def test_a_policy_of_version_1_is_recognised_by_its_cut_offs():
     policy = IFCO(random_state=0).fit(X_train, y_train).policy_
     older = PlannedPolicy(replace(policy.about, mean_answers=()), policy.numbers)
-    assert is_training_table(older, read_sample(X_train, y_train))
-    assert not is_training_table(older, read_sample(X_test, y_test))  # though 30% of each are events
+    assert is_training_table(as_model(older), read_sample(X_train, y_train))
+    assert not is_training_table(
+        as_model(older), read_sample(X_test, y_test)
+    )  # though both have 30% events
 
 
 def test_a_leaking_column_that_the_card_never_saw_is_left_out(model):

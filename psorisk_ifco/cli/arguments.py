@@ -50,16 +50,13 @@ _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUM
 _FILE = "a CSV, TSV, Excel or Parquet file, or dataset:NAME for a named table such as dataset:german"
 _MODEL = "a saved card or policy"
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #b7f50626
+# %% ../../nbs/09_cli/02_arguments.ipynb #f4aa2570
 def _add_reading(command: Parser) -> None:
     add = command.add_argument_group("reading files (rarely needed)").add_argument
     add("--sheet", metavar="NAME", help="a workbook's sheet")
     add("--header-row", type=int, metavar="N", help="the row with the column names, counted from 1")
-    add(
-        "--encoding",
-        metavar="NAME",
-        help="such as cp1251, for a file in neither Unicode nor this machine's code page",
-    )
+    encoding = "such as cp1251, for a file in neither Unicode nor this machine's code page"
+    add("--encoding", metavar="NAME", help=encoding)
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
 
 
@@ -75,12 +72,10 @@ def _add_resampling(command: Parser) -> None:
 
 
 def _add_order(add: Callable[..., object]) -> None:
-    order = _about_column(
-        "stage=I,II,III", lambda text: [part.strip() for part in text.split(",")], last=False
-    )
+    order = _about_column("stage=I,II,III", lambda text: list(map(str.strip, text.split(","))), last=False)
     add("--order", **order, metavar="COLUMN=A,B,C", help="a column's categories, from lowest to highest")
 
-
+# %% ../../nbs/09_cli/02_arguments.ipynb #0125b0b8
 def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     "Add what `fit` and `plan` share, and return a function that adds an option about columns."
     add = command.add_argument
@@ -94,10 +89,8 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--class-weight", action="append", default=[], metavar="WEIGHT", help=weighted)
     add("--paper", action="store_true", help="run the algorithm as published")
     _add_resampling(command)
-    columns = command.add_argument_group(
-        "columns", "COLUMNS are separated by commas. Repeat these as needed."
-    )
-    add = columns.add_argument
+    about = "COLUMNS are separated by commas. Repeat these as needed."
+    add = command.add_argument_group("columns", about).add_argument
     add("--exclude", **_COLUMNS, help="never use these")
     add("--categorical", **_COLUMNS, help="their numbers are codes for categories")
     _add_order(add)
@@ -105,7 +98,7 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--special", **special, metavar="COLUMN=N,N", help="codes such as -999, which are not amounts")
     return add
 
-
+# %% ../../nbs/09_cli/02_arguments.ipynb #7e5da724
 def _add_fit(command: Parser) -> None:
     add = _add_learning(command, "card")
     add("--require", **_COLUMNS, help="must be on the card")
@@ -117,9 +110,8 @@ def _add_fit(command: Parser) -> None:
     add("--implies", **implies, metavar="COLUMN=COLUMNS", help="if the first is used, so are the others")
     add = command.add_argument_group("the card").add_argument
     add("--size", type=int, default=5, metavar="M", help="the most conditions (default 5)")
-    add(
-        "--max-points", type=int, default=5, metavar="B", help="the most points for one condition (default 5)"
-    )
+    points = "the most points for one condition (default 5)"
+    add("--max-points", type=int, default=5, metavar="B", help=points)
     add("--max-features", type=int, metavar="N", help="the most distinct columns")
     _add_reading(command)
 
@@ -136,17 +128,13 @@ def _add_plan(command: Parser) -> None:
     add("--questions", type=float, metavar="X", help="the average number of questions to ask")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #16fdb97e
+# %% ../../nbs/09_cli/02_arguments.ipynb #76b5aa75
 def _add_predict(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("file", metavar="FILE", help=_FILE)
-    add(
-        "-o",
-        "--output",
-        metavar="FILE",
-        help=".csv, .tsv, .xlsx or .parquet (default: CSV on standard output)",
-    )
+    output = ".csv, .tsv, .xlsx or .parquet (default: CSV on standard output)"
+    add("-o", "--output", metavar="FILE", help=output)
     reasons = "add a card's top N reasons (default 3), or the questions that a policy asked"
     add("--reasons", type=_count, nargs="?", const=3, default=0, metavar="N", help=reasons)
     _add_reading(command)
@@ -163,19 +151,15 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-
+# %% ../../nbs/09_cli/02_arguments.ipynb #ed36b7b2
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("file", metavar="FILE", help="its training table for internal validation, or another to test it on")
     add("--target", metavar="COLUMN", help="the outcome (default: the one that it was fitted to)")
     add("-o", "--output", metavar="HTML", help="save the whole report, with plots, as one page")
-    add(
-        "--kind",
-        choices=["auto", "internal", "external"],
-        default="auto",
-        help="external: the rows are new to it",
-    )
+    kinds = ["auto", "internal", "external"]
+    add("--kind", choices=kinds, default="auto", help="external: the rows are new to it")
     add("--positive", metavar="VALUE", help="the card's event, if the file's labels are not the card's")
     add("--subgroups", **_COLUMNS, help="break the results down by these")
     _add_order(add)
@@ -195,7 +179,7 @@ def _add_export(command: Parser) -> None:
     add("--keep", **_COLUMNS, help="columns to select too, such as an id")
     add("--reasons", type=_count, nargs="?", const=3, default=0, metavar="N", help="add the top N reasons")
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #5602c186
+# %% ../../nbs/09_cli/02_arguments.ipynb #52e0c05f
 class _ShowVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version  # slower than all the rest of --help
@@ -213,17 +197,19 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, add_arguments, usage, summary in [
-        ("fit", _add_fit, "FILE --target COLUMN", "learn a points card, and cross-validate it"),
-        ("plan", _add_plan, "FILE --target COLUMN", "learn a policy that asks only what each case needs"),
-        ("predict", _add_predict, "MODEL FILE", "score every row of a file"),
-        ("ask", _add_ask, "MODEL", "take one case through the questions, in the terminal"),
-        ("report", _add_report, "MODEL FILE", "validate a card or a policy"),
-        ("export", _add_export, "CARD", "turn a card into SQL, an HTML calculator or Markdown"),
+    learns = "FILE --target COLUMN"
+    for name, module, add_arguments, usage, summary in [
+        ("fit", "learning", _add_fit, learns, "learn a points card, and cross-validate it"),
+        ("plan", "learning", _add_plan, learns, "learn a policy that asks only what each case needs"),
+        ("predict", "scoring", _add_predict, "MODEL FILE", "score every row of a file"),
+        ("ask", "asking", _add_ask, "MODEL", "take one case through the questions, in the terminal"),
+        ("report", "reporting", _add_report, "MODEL FILE", "validate a card or a policy"),
+        ("export", "exporting", _add_export, "CARD", "turn a card into SQL, an HTML calculator or Markdown"),
     ]:
-        sentence = f"{summary[0].upper()}{summary[1:]}."
-        usage = f"%(prog)s {usage} [options]"
-        add_arguments(
-            commands.add_parser(name, help=summary, description=sentence, usage=usage, allow_abbrev=False)
+        sentence, usage = f"{summary[0].upper()}{summary[1:]}.", f"%(prog)s {usage} [options]"
+        command = commands.add_parser(
+            name, help=summary, description=sentence, usage=usage, allow_abbrev=False
         )
+        command.set_defaults(module=module)
+        add_arguments(command)
     return parser

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #a13984cb
+# %% ../../nbs/09_cli/07_asking.ipynb #e6a8167f
 import sys
 from argparse import Namespace
 from typing import Any
@@ -13,7 +13,8 @@ from typing import Any
 import pandas as pd
 
 from ..acquisition.policy import Case, Policy
-from ..card.scorecard import ScoreCard
+from ..assess.model import Model
+from ..assess.models import as_model, as_policy
 from .inputs import cost_table, model_frame, open_table
 from .models import load_model
 from .terminal import say, step
@@ -24,7 +25,7 @@ from ..core.values import text_of, truth_of
 from ..data.files import find_names
 from ..export.text import percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #a01f2cb7
+# %% ../../nbs/09_cli/07_asking.ipynb #0b89da47
 def _menu(column: Column) -> dict[str, str]:
     "Each category by the key that picks it."
     labels = column.labels[:-1]
@@ -41,9 +42,8 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     typed = typed.strip()
     if column.kind == "category":
         menu = _menu(column)
-        if (label := menu.get(typed) if from_menu else None) or (
-            label := column.spellings.known_as(typed)
-        ) in menu.values():
+        label = (from_menu and menu.get(typed)) or column.spellings.known_as(typed)
+        if label in menu.values():
             return label
     numeral = read_numeral(typed)
     if typed.lower() == _MISSING and column.has_missing:
@@ -63,11 +63,10 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #4875b110
+# %% ../../nbs/09_cli/07_asking.ipynb #37d278e6
 def _ask(case: Case, column: Column, show_price: bool) -> None:
-    number = {"": "a number", "%": "in percent, such as 20 for 20%"}.get(
-        column.unit, f"a number, in {column.unit}"
-    )
+    numbers = {"": "a number", "%": "in percent, such as 20 for 20%"}
+    number = numbers.get(column.unit, f"a number, in {column.unit}")
     hint = {"number": number, "flag": "yes or no", "category": "one of these"}[column.kind]
     hint += f", or {_MISSING!r} if the record has none" * column.has_missing
     say(f"\n{column.name} ({hint}{f'; costs {case.price:g}' * show_price})")
@@ -88,28 +87,29 @@ def _ask(case: Case, column: Column, show_price: bool) -> None:
             say(f"{error} Try again, or press Enter to skip.")
 
 
-def _belief(case: Case, target: str) -> str:
+def _belief(case: Case) -> str:
     classes = case.policy.classes
     if len(classes) > 2:
         likeliest = case.belief.nlargest(3).items()
         return "Likeliest: " + ", ".join(f"{text_of(label)} {percent(chance)}" for label, chance in likeliest)
     risks = case.risk_range or [case.belief.iloc[case.policy.event]]
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
-    return f"Risk that {target} is {text_of(classes[case.policy.event])}: {risk}"
+    return f"Risk that {case.policy.target} is {text_of(classes[case.policy.event])}: {risk}"
 
-
-def _policy(model: Any, options: Namespace) -> Policy:
-    if not isinstance(model, ScoreCard):
+# %% ../../nbs/09_cli/07_asking.ipynb #aef6e165
+def _policy(model: Model, options: Namespace) -> Policy:
+    if model.card is None:
         if options.threshold is not None or options.data or options.costs:
             raise ValueError("--threshold, --data and --costs are for cards; a policy has its own.")
-        return model
-    past = pd.DataFrame(columns=model.features)
+        return as_policy(model.policy)
+    past, costs = pd.DataFrame(columns=model.features), None
     if options.data:
         past = model_frame(open_table(options.data, options), model, options)
-    costs = options.costs and cost_table(options.costs, model.features, options)
-    costs = costs[costs["feature"].isin(model.features)] if options.costs else None
+    if options.costs:
+        costs = cost_table(options.costs, model.features, options)
+        costs = costs[costs["feature"].isin(model.features)]
     with step("Planning the questions"):
-        return model.interview(past, 0.5 if options.threshold is None else options.threshold, costs)
+        return model.card.interview(past, 0.5 if options.threshold is None else options.threshold, costs)
 
 
 def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
@@ -120,18 +120,17 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-
+# %% ../../nbs/09_cli/07_asking.ipynb #db133ecc
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
-    policy = _policy(load_model(options.model), options)
-    target = policy.target
+    policy = _policy(as_model(load_model(options.model)), options)
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
     say("Press Enter to skip a question.")
-    say(_belief(case, target))
+    say(_belief(case))
     while case.column is not None:
         _ask(case, case.column, has_prices)
-        say(_belief(case, target))
+        say(_belief(case))
     if case.decision is None:
         say("\nNo decision: it depends on the answers that were skipped.")
     else:

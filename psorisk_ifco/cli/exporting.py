@@ -5,24 +5,23 @@
 # %% auto #0
 __all__ = ['export']
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #bf45bbdb
-import sys
+# %% ../../nbs/09_cli/09_exporting.ipynb #eda65b60
 from argparse import Namespace
 from pathlib import Path
 
+from ..assess.models import as_model
 from ..card.scorecard import ScoreCard
 from .models import load_model
-from .terminal import note, say
+from .terminal import emit, note
 from ..core.saving import write_text
 
 _FORMATS = {".sql": "sql", ".html": "html", ".htm": "html", ".md": "markdown", ".txt": "text"}
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #4197c040
+# %% ../../nbs/09_cli/09_exporting.ipynb #b346d385
 def _exported(card: ScoreCard, options: Namespace) -> str:
     for_sql = options.table or options.dialect or options.keep or options.reasons
-    form = options.format or _FORMATS.get(
-        Path(options.output or "").suffix.lower(), "sql" if for_sql else None
-    )
+    suffix = Path(options.output or "").suffix.lower()
+    form = options.format or _FORMATS.get(suffix, "sql" if for_sql else None)
     if form is None:
         raise ValueError("Choose a --format, or an output whose name ends in .sql, .html or .md.")
     if form != "sql":
@@ -32,21 +31,17 @@ def _exported(card: ScoreCard, options: Namespace) -> str:
     if not options.table:
         raise ValueError("Name the database table to score with --table.")
     keep = [name.strip() for names in options.keep for name in names.split(",")]
-    return card.to_sql(
-        options.table.split("."), options.dialect or "sqlite", keep=keep, reasons=options.reasons
-    )
+    table, dialect = options.table.split("."), options.dialect or "sqlite"
+    return card.to_sql(table, dialect, keep=keep, reasons=options.reasons)
 
 
 def export(options: Namespace) -> None:
     "`psorisk export`"
-    card = load_model(options.model)
-    if not isinstance(card, ScoreCard):
+    if (card := as_model(load_model(options.model)).card) is None:
         raise ValueError(f"{options.model} holds a policy; only a card can be exported.")
-    text = _exported(card, options).rstrip("\n")
+    text = _exported(card, options).rstrip("\n") + "\n"
     if options.output:
-        write_text(options.output, text + "\n")
+        write_text(options.output, text)
         note(f"Saved {options.output}.")
-    elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
-        say(text)
-    else:  # a query must keep its exact text, whatever the locale
-        sys.stdout.buffer.write(text.encode() + b"\n")
+    else:
+        emit(lambda stream: stream.write(text.encode()))

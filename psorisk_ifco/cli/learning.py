@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #8b1505b7
+# %% ../../nbs/09_cli/05_learning.ipynb #2fee8289
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -13,18 +13,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from psorisk_ifco.cli.inputs import (
-    DATASET,
-    as_spelled,
-    column_name,
-    column_names,
-    cost_table,
-    error_costs,
-    numbers_in,
-    open_table,
-    weights_note,
-    with_orders,
-)
+from . import inputs
+from .inputs import as_spelled, column_name, column_names
 from .terminal import note, say, step
 from ..core.events import event_position
 from ..core.numerals import number_of
@@ -32,8 +22,26 @@ from ..core.table import read_target
 from ..data.files import typed_frame
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
+_FIGURES = {"Accuracy": ".3f", "Cost": ".4g", "Cost of mistakes": ".4g", "Questions": ".2f", "AUC": ".3f"}
 
-# %% ../../nbs/09_cli/05_learning.ipynb #52b082e1
+# %% ../../nbs/09_cli/05_learning.ipynb #e90516c0
+def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> dict[str, Any] | None:
+    found = {column_name(typed, names, option): value for typed, value in pairs}
+    if len(found) < len(pairs):
+        raise ValueError(f"{option} is given twice for one column.")
+    return found or None
+
+
+def _class_weight(typed: list[str], classes: list[Any]) -> str | dict[Any, Any] | None:
+    if typed == ["balanced"]:
+        return "balanced"
+    if not all("=" in text for text in typed):
+        raise ValueError(f"--class-weight is balanced, or CLASS=N for each class, not {' '.join(typed)!r}.")
+    pairs = (text.rpartition("=") for text in typed)
+    found = {as_spelled([label], classes)[0]: number_of(weight) or weight for label, _, weight in pairs}
+    return found or None
+
+# %% ../../nbs/09_cli/05_learning.ipynb #d7deeb5b
 class _Training(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
@@ -43,45 +51,28 @@ class _Training(NamedTuple):
     settings: dict[str, Any]  # those that both estimators take
 
 
-def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> dict[str, Any] | None:
-    found = {column_name(typed, names, option): value for typed, value in pairs}
-    if len(found) < len(pairs):
-        raise ValueError(f"{option} is given twice for one column.")
-    return found or None
-
-
-def _class_weight(typed: list[str], classes: list[Any]) -> str | dict[Any, Any] | None:
-    if not all("=" in text for text in typed):
-        if typed != ["balanced"]:
-            raise ValueError(
-                f"--class-weight is balanced, or CLASS=N for each class, not {' '.join(typed)!r}."
-            )
-        return "balanced"
-    pairs = (text.rpartition("=") for text in typed)
-    return {
-        as_spelled([label], classes)[0]: number_of(weight) or weight for label, _, weight in pairs
-    } or None
-
-
-def _training(options: Namespace) -> _Training:
-    sheet = open_table(options.file, options)
-    names = sheet.table.column_names
-    if options.target is None and not options.file.startswith(DATASET):
+def _target(names: list[str], options: Namespace) -> str:
+    if options.target is None and not options.file.startswith(inputs.DATASET):
         shown = names if len(names) < 9 else [*names[:4], "...", *names[-4:]]
         raise ValueError(f"Name the outcome with --target. The columns are {', '.join(shown)}.")
-    target = column_name(options.target or names[-1], names, "--target")
+    return column_name(options.target or names[-1], names, "--target")
+
+# %% ../../nbs/09_cli/05_learning.ipynb #0ced2d2c
+def _training(options: Namespace) -> _Training:
+    sheet = inputs.open_table(options.file, options)
+    target = _target(names := sheet.table.column_names, options)
     # A list of outcomes to exclude may well hold the target, which is never a feature anyway.
-    exclude = [name for name in column_names(options.exclude, names, "--exclude") if name != target]
-    categorical = [
-        name for name in column_names(options.categorical, names, "--categorical") if name != target
-    ]
+    exclude, categorical = (
+        [name for name in column_names(typed, names, option) if name != target]
+        for typed, option in [(options.exclude, "--exclude"), (options.categorical, "--categorical")]
+    )
     names.remove(target)
     weights = options.weights and column_name(options.weights, names, "--weights")
     groups = options.groups and column_name(options.groups, names, "--groups")
     with step("Reading the cells"):  # an excluded column is left as labels, which cannot fail
         X = typed_frame(sheet, (), {*categorical, *exclude} - {weights}, options.decimal)
     y = X.pop(target)
-    X = with_orders(X, options.order)
+    X = inputs.with_orders(X, options.order)
     classes = read_target(y, len(y))[0]
     positive = options.positive and as_spelled([options.positive], classes[:100].tolist())[0]
     if len(classes) == 2:
@@ -97,33 +88,31 @@ def _training(options: Namespace) -> _Training:
         "random_state": options.seed,
     }
     roles = {"weighted_by": weights or "", "grouped_by": groups or ""}
-    return _Training(X, y, numbers_in(X, weights), groups and X[groups], roles, settings)
+    return _Training(X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings)
 
-# %% ../../nbs/09_cli/05_learning.ipynb #1912268b
-def _held_out(model: Any, training: _Training, options: Namespace, formats: dict[str, str]) -> list[str]:
+# %% ../../nbs/09_cli/05_learning.ipynb #43da6964
+def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
     if options.resamples == 0:
         return ["Not cross-validated, as asked."]
     from psorisk_ifco.assess.resampling import cross_validate
 
     is_quick = options.command == "fit" and not options.paper and len(training.X) < _LONG
-    resamples = options.resamples or (10 if is_quick else 5)
-    shared = {"groups": training.groups, "n_jobs": options.jobs, "random_state": options.seed}
+    how = {"groups": training.groups, "n_jobs": options.jobs, "random_state": options.seed}
+    how["resamples"] = resamples = options.resamples or (10 if is_quick else 5)
     try:
         with step("Cross-validating"):
-            found = cross_validate(
-                model, *training[:3], resamples=resamples, verbose=sys.stderr.isatty(), **shared
-            )
+            found = cross_validate(model, *training[:3], **how, verbose=sys.stderr.isatty())
     except ValueError as error:
         return [f"Not cross-validated. {error}"]
     lines = []
-    for name, form in formats.items():
+    for name, form in _FIGURES.items():
         if name in found.index:
-            estimate, lower, upper = (form.format(x) for x in found.loc[name, ["estimate", "lower", "upper"]])
+            estimate, lower, upper = (format(figure, form) for figure in found.loc[name])
             label = name if name.isupper() else name.lower()
             lines.append(f"Cross-validated {label}: {estimate} (95% interval {lower} to {upper})")
     return [*lines, f"Held out, with the whole search repeated in {-(-resamples // 5)} × 5 folds."]
 
-
+# %% ../../nbs/09_cli/05_learning.ipynb #e233ec5c
 def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str | None) -> None:
     if output:
         result.save(output)
@@ -136,12 +125,13 @@ def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str 
         sys.stdout.flush()
         note(f"Saved {output}.")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #66e0e1a9
+# %% ../../nbs/09_cli/05_learning.ipynb #7f4f6c31
 def fit(options: Namespace) -> None:
     "`psorisk fit`"
     training = _training(options)
     names = list(training.X)
     implies = _by_column(options.implies, names, "--implies") or {}
+    rivals = [column_names([group], names, "--at-most-one") for group in options.at_most_one]
     settings: dict[str, Any] = training.settings | {
         "model_size": options.size,
         "max_points": options.max_points,
@@ -149,8 +139,7 @@ def fit(options: Namespace) -> None:
         "cutoffs": _by_column(options.cutoffs, names, "--cutoffs"),
         "directions": _by_column(options.direction, names, "--direction"),
         "require": column_names(options.require, names, "--require") or None,
-        "at_most_one": [column_names([group], names, "--at-most-one") for group in options.at_most_one]
-        or None,
+        "at_most_one": rivals or None,
         "implies": {name: column_names([rest], names, "--implies") for name, rest in implies.items()} or None,
         "n_jobs": options.jobs,
         "verbose": sys.stderr.isatty(),
@@ -160,25 +149,21 @@ def fit(options: Namespace) -> None:
     model = (PSORisk.paper if options.paper else PSORisk)(**settings)
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
-    weighted = (weights_note(name),) if (name := training.roles["weighted_by"]) else ()
-    history = model.card_.history
-    card = replace(model.card_, history=replace(history, notes=history.notes + weighted, **training.roles))
-    _show(card, model.ignored_, _held_out(model, training, options, {"AUC": "{:.3f}"}), options.output)
+    weighted = (f"The rows were weighted by {name}.",) if (name := training.roles["weighted_by"]) else ()
+    history = replace(model.card_.history, notes=model.card_.history.notes + weighted, **training.roles)
+    card = replace(model.card_, history=history)
+    _show(card, model.ignored_, _held_out(model, training, options), options.output)
 
-
+# %% ../../nbs/09_cli/05_learning.ipynb #3b404244
 def plan(options: Namespace) -> None:
     "`psorisk plan`"
     training = _training(options)
-    costs = {
-        "feature_costs": cost_table(options.costs, list(training.X), options)
-        if options.costs
-        else options.cost,
-        "budget": options.budget,
-        "question_budget": options.questions,
-    }
+    costs = {"feature_costs": options.cost, "budget": options.budget, "question_budget": options.questions}
+    if options.costs:
+        costs["feature_costs"] = inputs.cost_table(options.costs, list(training.X), options)
     if options.error_costs:
         classes = training.y.dropna().unique().tolist()
-        costs["misclassification_costs"] = error_costs(options.error_costs, classes, options)
+        costs["misclassification_costs"] = inputs.error_costs(options.error_costs, classes, options)
     from psorisk_ifco.acquisition.estimator import IFCO
     from psorisk_ifco.acquisition.planned import PlannedPolicy
 
@@ -186,12 +171,5 @@ def plan(options: Namespace) -> None:
     model = (IFCO.paper if options.paper else IFCO)(**training.settings, **given)
     with step("Planning (the first run also compiles)"):
         model.fit(*training[:3])
-    formats = {
-        "Accuracy": "{:.3f}",
-        "Cost": "{:.4g}",
-        "Cost of mistakes": "{:.4g}",
-        "Questions": "{:.2f}",
-        "AUC": "{:.3f}",
-    }
     policy = PlannedPolicy(replace(model.policy_.about, **training.roles), model.policy_.numbers)
-    _show(policy, model.ignored_, _held_out(model, training, options, formats), options.output)
+    _show(policy, model.ignored_, _held_out(model, training, options), options.output)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #f82e38fd
+# %% ../../nbs/09_cli/08_reporting.ipynb #85538e42
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -13,101 +13,91 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from psorisk_ifco.cli.inputs import (
-    as_spelled,
-    column_name,
-    column_names,
-    model_frame,
-    numbers_in,
-    open_table,
-    with_orders,
-)
-from .main import as_options
+from ..assess.model import Model
+from ..assess.models import as_model
+from . import inputs
 from .models import load_model
 from .terminal import note, say, step
+from .wording import as_options
 from ..core.notices import relaying, warn
 from ..data.files import find_names
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #792292d7
+# %% ../../nbs/09_cli/08_reporting.ipynb #f11c4a36
 class _Table(NamedTuple):
     frame: pd.DataFrame
     weights: Any
     weighted_by: str | None
 
 
-def _read(source: str, model: Any, options: Namespace) -> _Table:
+def _read(source: str, model: Model, options: Namespace) -> _Table:
     "A file, weighted as the user asks or as the model was."
-    frame = model_frame(open_table(source, options), model, options, others=None)
+    frame = inputs.model_frame(inputs.open_table(source, options), model, options, others=None)
     if options.weights and source == options.file:
-        column_name(options.weights, list(frame), "--weights")
-    name = options.weights or getattr(model, "history", model).weighted_by
+        inputs.column_name(options.weights, list(frame), "--weights")
+    name = options.weights or model.origin.weighted_by
     found = find_names([name], list(frame)).get(name) if name else None
     if name and not found:
         warn(f"{source} has no column {name!r} of weights, so each of its rows counts once.")
-    return _Table(frame, numbers_in(frame, found), found)
+    return _Table(frame, inputs.numbers_in(frame, found), found)
 
 
 def _predictors(table: _Table, *others: Any) -> pd.DataFrame:
     "A reference table without the columns whose drift means nothing."
     return table.frame.drop(columns=[table.weighted_by, *others], errors="ignore")
 
-
-def _drift(model: Any, reference: _Table, current: _Table, options: Namespace) -> None:
+# %% ../../nbs/09_cli/08_reporting.ipynb #4ed2f764
+def _drift(model: Model, reference: _Table, current: _Table, options: Namespace) -> None:
     from psorisk_ifco.assess.drift import drift_tables
-    from psorisk_ifco.assess.report import drift_sections, section_text
+    from psorisk_ifco.assess.sections import drift_sections, section_text
 
     if options.output:
-        raise ValueError(
-            f"{options.file} has no outcome, so there is no page to save. Leave out -o for the drift."
-        )
-    tables = drift_tables(
-        _predictors(reference),
-        current.frame,
-        model,
-        reference.weights,
-        current.weights,
-        options.sampling_weights,
-    )
+        remedy = "Leave out -o for the drift."
+        raise ValueError(f"{options.file} has no outcome, so there is no page to save. {remedy}")
+    frames, weights = [_predictors(reference), current.frame], [reference.weights, current.weights]
+    tables = drift_tables(model, frames, weights, options.sampling_weights)
     say(f"Drift from {options.reference} to {options.file}, which has no outcome to validate on.\n")
     say("\n\n".join(map(section_text, drift_sections(*tables))))
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #0e7c9f6d
-def report(options: Namespace) -> None:
-    "`psorisk report`"
-    model = load_model(options.model)
-    with relaying() as said:
-        current, reference = _read(options.file, model, options), None
-        X = with_orders(current.frame, options.order)
-        if options.reference:
-            reference = _read(options.reference, model, options)
-    names, fitted_target = list(X), getattr(model, "card", model).target
-    if options.target is None and not find_names([fitted_target], names):
-        if reference is not None:
-            return _drift(model, reference, current, options)
-        raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
-    y = X.pop(column_name(options.target or fitted_target, names, "--target"))
+# %% ../../nbs/09_cli/08_reporting.ipynb #5d11b9ea
+def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: Namespace) -> dict[str, Any]:
     settings: dict[str, Any] = {
-        "subgroups": column_names(options.subgroups, list(X), "--subgroups") or None,
-        "groups": options.groups and column_name(options.groups, list(X), "--groups"),
+        "subgroups": inputs.column_names(options.subgroups, list(X), "--subgroups") or None,
+        "groups": options.groups and inputs.column_name(options.groups, list(X), "--groups"),
         "kind": options.kind,
         "sampling_weights": options.sampling_weights,
-        "positive": options.positive and as_spelled([options.positive], y.dropna().unique()[:100])[0],
+        "positive": options.positive and inputs.as_spelled([options.positive], y.dropna().unique()[:100])[0],
         "resamples": options.resamples,
         "n_jobs": options.jobs,
         "random_state": options.seed,
     }
     if reference is not None:
         settings["reference"] = _predictors(reference, y.name)
-        settings["reference_weight"] = (
-            [1] * len(reference.frame) if reference.weights is None else reference.weights
-        )
-    from psorisk_ifco.assess.models import classes_of  # slow to import, so mistakes are found first
-    from psorisk_ifco.assess.validation import validate
+        weights = reference.weights
+        settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
+    return settings
+
+# %% ../../nbs/09_cli/08_reporting.ipynb #83504373
+def report(options: Namespace) -> None:
+    "`psorisk report`"
+    model = as_model(saved := load_model(options.model))
+    with relaying() as said:
+        current, reference = _read(options.file, model, options), None
+        X = inputs.with_orders(current.frame, options.order)
+        if options.reference:
+            reference = _read(options.reference, model, options)
+    names, fitted_target = list(X), model.origin.target
+    if options.target is None and not find_names([fitted_target], names):
+        if reference is not None:
+            return _drift(model, reference, current, options)
+        raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
+    y = X.pop(inputs.column_name(options.target or fitted_target, names, "--target"))
+    settings = _settings(X, y, reference, options)
+    from psorisk_ifco.assess.validation import validate  # slow to import, so mistakes are found first
 
     labels = y.dropna().unique()
-    y = y.map(dict(zip(labels, as_spelled(labels, classes_of(model)[0]), strict=True)))
+    y = y.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
     with step("Validating"):
-        found = validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
+        found = validate(saved, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
     found = replace(found, warnings=tuple(map(as_options, dict.fromkeys([*map(str, said), *found.warnings]))))
     if options.output:
         with step("Drawing the report"):

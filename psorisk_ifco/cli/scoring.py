@@ -5,64 +5,20 @@
 # %% auto #0
 __all__ = ['predict']
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #fbe35791
-import io
-import sys
+# %% ../../nbs/09_cli/06_scoring.ipynb #fe555418
 from argparse import Namespace
-from itertools import compress
+from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from ..acquisition.policy import Policy
-from ..card.scorecard import ScoreCard
+from ..assess.models import as_model
 from .inputs import model_frame, open_table
 from .models import load_model
-from .terminal import note, say, step
-from ..core.table import Array
-from ..core.values import text_of
+from .terminal import emit, note, step
 from ..data.writing import table_suffix, write_delimited, write_table
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #a3ad8c63
-def _named(marks: Array, names: list[str], order: pd.Index) -> pa.Array:
-    "For each row, the `names` that are marked for it, as one text in this `order`. `marks` is names × rows."
-    packed = np.ascontiguousarray(np.packbits(marks, axis=0).T)  # each row's marks as one key
-    _, rows, kinds = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], True, True)
-    texts = [", ".join(sorted(compress(names, marks[:, row]), key=order.get_loc)) for row in rows]
-    return pa.array(texts, pa.string()).take(kinds)
-
-
-def _assumed(marks: Array, names: list[str], order: pd.Index) -> dict[str, Any]:
-    return {"assumed": _named(marks, names, order)} if marks.any() else {}
-
-
-def _card_results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
-    points = card.points(frame)
-    return {
-        "points": points,
-        "risk": card.risk_at(points),
-        **(card.reasons(frame, reasons) if reasons else {}),
-        **_assumed(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns),
-    }
-
-
-def _policy_results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
-    asked, belief, decision, cost, undecided, assumed = policy.outcome(frame)
-    results = {"decision": pa.array(policy.classes).take(pa.array(decision, mask=undecided))}
-    if len(policy.classes) == 2:
-        results["risk"] = belief[:, policy.event]
-    else:
-        results |= {f"P({text_of(label)})": belief[:, at] for at, label in enumerate(policy.classes)}
-    results |= {"questions": asked.sum(axis=0), "cost": cost.round(10)}
-    if reasons:
-        results["asked"] = _named(asked, policy.features, frame.columns)
-    if count := int(undecided.sum()):
-        note(f"No decision in {count:,} row{'s' * (count > 1)}: it depends on values that are missing.")
-    return results | _assumed(assumed, policy.features, frame.columns)
-
-# %% ../../nbs/09_cli/06_scoring.ipynb #a1c6d98e
+# %% ../../nbs/09_cli/06_scoring.ipynb #2f052b8a
 def _beside(table: pa.Table, results: dict[str, Any]) -> pa.Table:
     for wanted, values in results.items():
         name = wanted
@@ -78,17 +34,16 @@ def predict(options: Namespace) -> None:
     "`psorisk predict`"
     if options.output:
         table_suffix(options.output)
-    model, sheet = load_model(options.model), open_table(options.file, options)
+    model, sheet = as_model(load_model(options.model)), open_table(options.file, options)
     frame = model_frame(sheet, model, options)
     with step(f"Scoring {len(frame):,} rows"):
-        find = _card_results if isinstance(model, ScoreCard) else _policy_results
-        table = sheet.with_gaps(_beside(sheet.table, find(model, frame, options.reasons)))
+        results = model.results(frame, options.reasons)
+        if "decision" in results and (count := results["decision"].null_count):
+            note(f"No decision in {count:,} row{'s' * (count > 1)}: it depends on values that are missing.")
+        table = sheet.with_gaps(_beside(sheet.table, results))
     if options.output:
         with step(f"Writing {options.output}"):
             write_table(table, options.output)
         note(f"Scored {len(frame):,} row{'s' * (len(frame) > 1)} into {options.output}.")
-    elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
-        write_delimited(table, shown := io.BytesIO())
-        say(shown.getvalue().decode().removesuffix("\n"))
     else:
-        write_delimited(table, sys.stdout.buffer)
+        emit(partial(write_delimited, table))
