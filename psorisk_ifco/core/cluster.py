@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/08_core/20_cluster.ipynb #69f4f094
+# %% ../../nbs/08_core/20_cluster.ipynb #c8c26b8c
 from collections.abc import Callable, Iterator
-from functools import reduce
+from functools import partial, reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import numpy as np
@@ -17,21 +17,37 @@ import pandas as pd
 
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
-from .reading import Reading, table_mark
-from .rows import Block, Builder, check_usable, on_grid, target_name
-from .screening import likely_codes, unusable, warn_of_codes
+from .reading import Reading, screened, table_mark
+from .rows import Block, Builder, Training, check_usable, on_grid, target_name
 from .survey import Survey
-from .table import Array, as_frame, check_width, is_partitioned, read_target
+from .table import Array, Label, as_frame, check_width, is_partitioned, read_target
 from .values import compact
-from .weights import class_sums, evidence, read_weights
+from .weights import Evidence, class_sums, evidence, read_weights
 
-# %% ../../nbs/08_core/20_cluster.ipynb #5012d250
-class _Partition(NamedTuple):
-    frame: pd.DataFrame
-    weights: Array
-    events: Array
+# %% ../../nbs/08_core/20_cluster.ipynb #d796063c
+def _task(function: Callable[..., Any], *args: Any) -> Any:
+    "A call for Dask to make. It searches `args` for other tasks, so plain data comes in a `partial`."
+    return dask.delayed(function, pure=False)(*args)
 
 
+_FAN_IN = 8  # results that one task merges
+
+
+def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
+    "Compute `parts` and merge them on the workers, a few at a time."
+    while len(parts) > 1:
+        parts = [
+            _task(reduce, merge, parts[first : first + _FAN_IN]) for first in range(0, len(parts), _FAN_IN)
+        ]
+    return parts[0].compute()
+
+
+def _partitions(collection: Any) -> list[Any]:
+    return collection.to_delayed(
+        optimize_graph=False
+    )  # else X and y may be fused differently, and misaligned
+
+# %% ../../nbs/08_core/20_cluster.ipynb #9e70a47d
 def _read(y: pd.Series, sample_weight: Any) -> tuple[Array, Array, Array]:
     "A partition's classes, each row's position among them, and its weight."
     weights = read_weights(sample_weight, len(y))
@@ -44,121 +60,81 @@ def _target_sums(y: pd.Series, sample_weight: Any) -> tuple[pd.DataFrame, int]:
     return pd.DataFrame(class_sums(weights, labels, len(classes)), classes), int(np.count_nonzero(weights))
 
 
-def _partition(frame: pd.DataFrame, y: pd.Series, sample_weight: Any, whole: "_Opaque") -> _Partition:
-    (worth, event, event_label), (classes, labels, weights) = whole.items, _read(y, sample_weight)
-    is_event = (classes == event_label)[labels]
-    weights = on_grid(worth.cases(weights, np.where(is_event, event, 1 - event)))
-    kept = weights > 0
-    return _Partition(
-        as_frame(frame if kept.all() else frame[kept]), weights[kept], (weights * is_event)[kept]
-    )
+def _targets(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any]]:
+    "The target and the weights of each partition."
+    for name, series in {"y": y, "sample_weight": y if sample_weight is None else sample_weight}.items():
+        if not (is_partitioned(series) and series.ndim == 1 and series.npartitions == X.npartitions):
+            raise ValueError(f"With a Dask DataFrame, {name} must be a Dask Series with the same partitions.")
+    weights = [None] * X.npartitions if sample_weight is None else _partitions(sample_weight)
+    return list(zip(_partitions(y), weights, strict=True))
+
+# %% ../../nbs/08_core/20_cluster.ipynb #73cbb797
+def _partition(worth: Evidence, classes: Array, frame: pd.DataFrame, y: pd.Series, weight: Any) -> Training:
+    own_classes, labels, weights = _read(y, weight)
+    labels = (own_classes == classes[1]).astype(np.uint8)[labels]
+    return Training(as_frame(frame), classes, labels).weighted(on_grid(worth.cases(weights, labels)))
 
 
-def _survey(part: _Partition, names: list[str], given: "_Opaque") -> list[PartialSurvey]:
-    how, worth = given.items
-    weights, mark = (
-        None if (part.weights == 1).all() else worth.witnesses(part.weights),
-        table_mark(part.frame),
-    )
-    return [partial_survey(part.frame[name], weights, how.hints(name, mark)) for name in names]
-
-
-def _block(part: _Partition, names: list[str], build: Builder) -> Block:
-    return build({name: compact(part.frame[name]) for name in names}, part.weights, part.events)
-
-
-def _count(block: Block, count: Callable[..., Any], args: "_Opaque") -> Any:
-    return count(block, 0, len(block.weights), *args.items)
-
-
-class _Opaque:
-    "Arguments that Dask should pass on as they are, without searching them for tasks."
-
-    def __init__(self, *items: Any) -> None:
-        self.items = items
-
-
-def _task(function: Callable[..., Any], *args: Any) -> Any:
-    return dask.delayed(function, pure=False)(*args)
-
-
-def _merged(merge: Callable[[Any, Any], Any], parts: list[Any]) -> Any:
-    "Compute `parts` and merge them on the workers, a few at a time."
-    while len(parts) > 1:
-        parts = [_task(reduce, merge, parts[first : first + 8]) for first in range(0, len(parts), 8)]
-    return parts[0].compute()
+def _survey(how: Reading, worth: Evidence, names: list[str], part: Training) -> list[PartialSurvey]:
+    frame, _, _, cases = part
+    weights, mark = None if cases is None or (cases == 1).all() else worth.witnesses(cases), table_mark(frame)
+    return [partial_survey(frame[name], weights, how.hints(name, mark)) for name in names]
 
 
 def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> list[PartialSurvey]:
     return list(map(merge_surveys, first, second))
 
-# %% ../../nbs/08_core/20_cluster.ipynb #c7eb8ac2
+
+def _block(build: Builder, event: Label, names: list[str], part: Training) -> Block:
+    assert part.weights is not None
+    columns = {name: compact(part.frame[name]) for name in names}
+    return build(columns, part.weights, part.weights * (part.classes == event)[part.labels])
+
+
+def _count(count: Callable[..., Any], args: tuple[Any, ...], block: Block) -> Any:
+    return count(block, 0, len(block.weights), *args)
+
+# %% ../../nbs/08_core/20_cluster.ipynb #99a319ec
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, reading: Reading) -> None:
-        for name, series in {"y": y, "sample_weight": y if sample_weight is None else sample_weight}.items():
-            if not (is_partitioned(series) and series.ndim == 1 and series.npartitions == X.npartitions):
-                raise ValueError(
-                    f"With a Dask DataFrame, {name} must be a Dask Series with the same partitions."
-                )
+        targets = _targets(X, y, sample_weight)
         self.names = as_frame(pd.DataFrame(columns=X.columns)).columns.tolist()
         check_width(len(self.names))
         reading.check(self.names)
         self.target, self._reading = target_name(y), reading
-        # Dask's optimiser may fuse the partitions of X and y differently, which would misalign them.
-        weights = (
-            [None] * X.npartitions
-            if sample_weight is None
-            else sample_weight.to_delayed(optimize_graph=False)
-        )
-        targets = list(zip(y.to_delayed(optimize_graph=False), weights, strict=True))
         sums, sizes = zip(*dask.compute(*(_task(_target_sums, *pair) for pair in targets)), strict=True)
         by_class = pd.concat(sums).groupby(level=0).sum()
         by_class = by_class[by_class[0] > 0]
-        self.classes, self.evidence = (
-            np.asarray(by_class.index),
-            evidence(by_class.to_numpy(), reading.sampling_weights),
-        )
+        self.classes = np.asarray(by_class.index)
+        self.evidence = evidence(by_class.to_numpy(), reading.sampling_weights)
         self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
         self.totals = (by_class[0].to_numpy() * self.evidence.scales)[[1 - self.event, self.event]]
         self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
         if self.target in self.names:
             self.ignored[self.target] = "the target"
-        whole = _Opaque(self.evidence, self.event, self.classes[self.event])
-        self._parts = [
-            _task(_partition, frame, *pair, whole)
-            for frame, pair, size in zip(X.to_delayed(optimize_graph=False), targets, sizes, strict=True)
-            if size
-        ]
+        read = partial(_partition, self.evidence, self.classes)
+        parts = zip(_partitions(X), targets, sizes, strict=True)
+        self._parts = [_task(read, frame, *target) for frame, target, size in parts if size]
 
     def _usable(self) -> list[str]:
         check_usable(self.names, self.ignored)
         return [name for name in self.names if name not in self.ignored]
 
+    def _each(self, function: Callable[..., Any], *args: Any) -> list[Any]:
+        return [_task(partial(function, *args), part) for part in self._parts]
+
     def surveys(self) -> Iterator[Survey]:
-        how, coded = self._reading, {}
-        for merged in _merged(
-            _merge_tables,
-            [_task(_survey, part, self._usable(), _Opaque(how, self.evidence)) for part in self._parts],
-        ):
-            found = merged.settled()
-            found.neutral_blanks = how.neutral_blanks
-            trusted = found.name in how.trusted or found.name in how.categorical
-            if reason := unusable(found, trusted, len(self.names) == 1):
-                self.ignored[found.name] = reason
-            else:
-                coded[found.name] = likely_codes(found)
-                yield found
-        warn_of_codes(coded)
+        merged = _merged(_merge_tables, self._each(_survey, self._reading, self.evidence, self._usable()))
+        surveys = ((column.settled(), None) for column in merged)
+        return (found for found, _ in screened(surveys, self._reading, self.ignored, len(self.names)))
 
     def load(self, build: Builder) -> None:
-        self._parts = list(
-            dask.persist(*(_task(_block, part, self._usable(), build) for part in self._parts))
-        )
+        self._parts = list(dask.persist(*self._each(_block, build, self.classes[self.event], self._usable())))
 
     def total(self, count: Callable[..., Any], *args: Any, merge: Callable[[Any, Any], Any] = add) -> Any:
-        return _merged(merge, [_task(_count, block, count, _Opaque(*args)) for block in self._parts])
+        return _merged(merge, self._each(_count, count, args))
 
     def spread(self, work: Callable[[Block, Array], Array], items: Array) -> Array:
         raise ValueError(

@@ -5,18 +5,21 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Codebook']
 
-# %% ../../nbs/08_core/11_codebook.ipynb #07fac1b3
+# %% ../../nbs/08_core/11_codebook.ipynb #afaf7840
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from .numerals import Mark
 from .scales import Scale
 from .spellings import Spellings
 
 MAX_CODES = 250  # so that a code fits in a byte
+_BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/11_codebook.ipynb #8c64b41d
+# %% ../../nbs/08_core/11_codebook.ipynb #6c64ec6c
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -36,7 +39,7 @@ class Codebook:
     blanks: tuple[str, ...] = ()  # labels such as "na" that meant a blank in training
     unit: str = ""  # that its training values carried, such as "%" or "kg"
     span: tuple[float, ...] = field(default=(), compare=False)  # the sizes that are plausible, if known
-    decimal: Literal["", ".", ","] = field(default="", compare=False)  # the mark, if it was fitted on text
+    decimal: Mark = field(default="", compare=False)  # the mark, if it was fitted on text
 
     def __post_init__(self) -> None:
         _check(self)
@@ -63,11 +66,13 @@ class Codebook:
     def scale(self) -> Scale:
         "Its unit and span. Without a span from training, the cut-offs are the only sign of its sizes."
         largest = max(map(abs, self.cuts), default=0)
-        return Scale(self.unit, *(self.span or (0, max(2.5 * largest, 1))))
+        return Scale(self.unit, *(self.span or (0, max(_BEYOND_CUTS * largest, 1))))
 
-# %% ../../nbs/08_core/11_codebook.ipynb #ba4f9983
+# %% ../../nbs/08_core/11_codebook.ipynb #31a5727a
 def _check(column: Codebook) -> None:
-    edges: Any = list(zip(column.cuts, column.strict, strict=True)) if column.strict else column.cuts
+    edges: Sequence[Any] = (
+        list(zip(column.cuts, column.strict, strict=True)) if column.strict else column.cuts
+    )
     if sorted(set(edges)) != list(edges) or not all(map(math.isfinite, column.cuts)):
         raise ValueError(f"The cut-offs of {column.name!r} must be finite and increasing.")
     if len(set(column.levels)) < len(column.levels):

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Column', 'UnseenValueWarning', 'count_unseen', 'warn_unseen']
 
-# %% ../../nbs/08_core/14_columns.ipynb #6d1b3a6d
+# %% ../../nbs/08_core/14_columns.ipynb #37cd71bb
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,11 +16,12 @@ import pandas as pd
 from .codebook import Codebook
 from .coding import LENIENCY, Leniency, coded, exact_numbers
 from .notices import warn
+from .scales import complaint
 from .table import Array
 from .values import Labels, Values, text_of
 from .words import code_labels, describe, either
 
-# %% ../../nbs/08_core/14_columns.ipynb #1e94a655
+# %% ../../nbs/08_core/14_columns.ipynb #ce9cc3b4
 @dataclass(frozen=True)
 class Column(Codebook):
     "How one column's values map to codes, and its codes to words."
@@ -50,9 +50,9 @@ class Column(Codebook):
         "Refuse cut-offs, written with this `unit`, that are on another scale than the column."
         for cut in cuts:
             if unit != self.unit and self.scale.misfits(np.array([cut]), unit).any():
-                raise ValueError(self.scale.complaint(self.name, cut, unit))
+                raise ValueError(complaint(self.scale, self.name, cut, unit))
 
-    def code(self, value: Any) -> int:
+    def code(self, value: object) -> int:
         "The code of one value."
         if pd.isna(value):
             return self.missing_code

@@ -35,7 +35,24 @@ def round_between(low: float, high: float, near: float) -> float:
                 return best + 0.0
     return high
 
-# %% ../../nbs/08_core/15_cuts.ipynb #6a8bae80
+# %% ../../nbs/08_core/15_cuts.ipynb #38e6bca8
+_ROUNDS, _SETTLED = 6, 0.999  # the step converges quickly, and need not be exact
+
+
+@kernel
+def _capped_step(weights: Array, most: int) -> tuple[float, float]:
+    "The most that one value counts for, and the weight between cut-offs: each is found from the other."
+    step = math.inf
+    for _ in range(_ROUNDS):
+        total = 0.0
+        for weight in weights:
+            total += min(weight, step)
+        cap, step = step, total / (most + 1)
+        if step > _SETTLED * cap:
+            break
+    return cap, step
+
+# %% ../../nbs/08_core/15_cuts.ipynb #653ec1e8
 @kernel
 def round_cuts(values: Array, weights: Array, most: int) -> Array:
     "Up to `most` round cut-offs for a column's sorted distinct `values`."
@@ -44,14 +61,7 @@ def round_cuts(values: Array, weights: Array, most: int) -> Array:
         for gap in range(len(values) - 1):
             cuts[gap] = round_between(values[gap], values[gap + 1], values[gap + 1])
         return cuts[: max(len(values) - 1, 0)]
-    step = math.inf
-    for _ in range(6):
-        total = 0.0
-        for weight in weights:
-            total += min(weight, step)
-        cap, step = step, total / (most + 1)
-        if step > 0.999 * cap:
-            break
+    cap, step = _capped_step(weights, most)
     found, index, reached = 0, 0, min(weights[0], cap)
     window = np.empty(3, np.int64)
     for quantile in range(1, most + 1):

@@ -18,7 +18,7 @@ from .numerals import FEW
 from .table import Array
 from .values import MISSING_MARKERS
 
-# %% ../../nbs/08_core/09_dates.ipynb #a535e047
+# %% ../../nbs/08_core/09_dates.ipynb #1a524e0a
 _NAME = (
     r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
@@ -39,7 +39,7 @@ _WHOLE_DATE, _DATE_OR_PERIOD = re.compile(_DATE), re.compile(f"{_DATE}|{_PERIOD}
 _ANY_TIME = re.compile(f"{_DATE}|{_PERIOD}|{_TIME}")  # a few such as 1:16 and 1:32 would be titres
 _SAMPLE = 500  # distinct texts, of a column that has more
 
-
+# %% ../../nbs/08_core/09_dates.ipynb #55ff3cea
 def are_dates(texts: Sequence[str], counts: Sequence[float], periods: bool = True) -> bool:
     "Whether nine in ten of a column's rows hold a date, or if `periods` count, a month, a quarter or a time."
     pattern = _ANY_TIME if len(texts) > FEW else _DATE_OR_PERIOD if periods else _WHOLE_DATE
@@ -56,7 +56,7 @@ def has_date_type(column: pd.Series) -> bool:
         return pd.api.types.infer_dtype(column.iloc[:1000]) in ("date", "datetime", "time", "period")
     return column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype)
 
-# %% ../../nbs/08_core/09_dates.ipynb #593e6304
+# %% ../../nbs/08_core/09_dates.ipynb #38560cf5
 def read_dates(texts: Sequence[str], name: str) -> Array:
     "Each of a date column's `texts` as a time, in UTC if it names a zone."
     index = pd.Index(texts)
@@ -71,10 +71,8 @@ def read_dates(texts: Sequence[str], name: str) -> Array:
         said = f"Dates in column {name!r} could be day first; they were read month first."
         warn(said, ReadingWarning)
     if parsed.hasnans:
-        warn(
-            f"Column {name!r} holds dates; other texts in it ({parsed.isna().sum():,}) were read as blank.",
-            ReadingWarning,
-        )
+        said = f"Column {name!r} holds dates; other texts in it ({parsed.isna().sum():,}) were read as blank."
+        warn(said, ReadingWarning)
     dates = np.full(len(texts), np.datetime64("NaT"), "datetime64[us]")
     dates[is_known] = parsed.tz_localize(None).to_numpy()
     return dates

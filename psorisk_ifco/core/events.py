@@ -5,23 +5,22 @@
 # %% auto #0
 __all__ = ['settled_event', 'EventWarning', 'event_position']
 
-# %% ../../nbs/08_core/05_events.ipynb #667d3ac0
+# %% ../../nbs/08_core/05_events.ipynb #6b2a4f81
 import re
 from collections.abc import Collection
-from typing import Any
 
 from .notices import warn
-from .table import Array
+from .table import Array, Label
 from .values import text_of, truth_of
 
-# %% ../../nbs/08_core/05_events.ipynb #c4fe2046
+# %% ../../nbs/08_core/05_events.ipynb #44e0d6f0
 _EVENT = re.compile("bad|dead|death|deceased|default(ed)?|died|expired|fraud|malignant|yes|true")
 _NON_EVENT = re.compile(
     r"(no|not|non)([\W_].*)?|alive|benign|false|good|healthy|normal|paid|pass|stayed|survived|well"
 )
 
 
-def settled_event(classes: Collection[Any]) -> int | None:
+def settled_event(classes: Collection[Label]) -> int | None:
     "Which of two `classes` is plainly the event: 0, 1, or None if their names do not say."
     words = [text_of(label).lower() for label in classes]
     truths = [{"-1": False, "+1": True}.get(word, truth_of(word)) for word in words]
@@ -30,12 +29,12 @@ def settled_event(classes: Collection[Any]) -> int | None:
     first, second = (bool(_EVENT.fullmatch(word)) - bool(_NON_EVENT.fullmatch(word)) for word in words)
     return None if first == second else int(second > first)
 
-# %% ../../nbs/08_core/05_events.ipynb #41f7a4af
+# %% ../../nbs/08_core/05_events.ipynb #e4444629
 class EventWarning(UserWarning):
     "The labels do not say which is the event, so the later one was taken."
 
 
-def event_position(classes: Array, positive: Any = None, needed_by: str | None = None) -> int:
+def event_position(classes: Array, positive: Label | None = None, needed_by: str | None = None) -> int:
     "Which of two `classes` is the event: 0 or 1. If it is `needed_by` something, it is never assumed."
     labels = classes.tolist()
     if len(labels) == 1:

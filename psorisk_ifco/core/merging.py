@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_DISTINCT', 'PartialSurvey', 'partial_survey', 'merge_surveys']
 
-# %% ../../nbs/08_core/13_merging.ipynb #6572807f
+# %% ../../nbs/08_core/13_merging.ipynb #c440f278
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 
-from .kinds import Hints, declares_categories, raw_survey, settled
+from .kinds import Hints, declared_type, raw_survey, settled
 from .numerals import numbers_of
 from .survey import Survey, label_survey, number_survey
 from .table import Array
@@ -34,27 +34,27 @@ def _thinned(found: Survey) -> Survey:
     unlisted = found.unlisted + len(found.values) - len(kept)
     return replace(found, values=found.values[kept], weights=weights, unlisted=unlisted)
 
-# %% ../../nbs/08_core/13_merging.ipynb #c86abbeb
+# %% ../../nbs/08_core/13_merging.ipynb #550de1f0
 @dataclass
 class PartialSurvey:
     "The survey of some of a column's rows."
 
     found: Survey
-    dtype: Any  # a pandas Categorical's type, if the column has one
+    declared: pd.CategoricalDtype | None
     hints: Hints
 
     def settled(self) -> Survey:
         "The survey, once there are no more rows to come."
-        return settled(self.found, self.dtype, self.hints) if self.found.kind == "category" else self.found
+        return settled(self.found, self.declared, self.hints)
 
 
 def partial_survey(column: pd.Series, weights: Array | None, hints: Hints) -> PartialSurvey:
     "The survey of one partition."
     found, _ = raw_survey(column, weights, hints)
-    part = PartialSurvey(found, column.dtype if declares_categories(column.dtype) else None, hints)
+    part = PartialSurvey(found, declared_type(column), hints)
     return replace(part, found=_thinned(part.settled())) if len(found.values) > MAX_DISTINCT else part
 
-
+# %% ../../nbs/08_core/13_merging.ipynb #7f667027
 def _as_numbers(part: PartialSurvey) -> Survey:
     "A part of a column whose other part is known to be numbers."
     found = replace(part, hints=part.hints._replace(is_amount=True)).settled()
@@ -64,27 +64,32 @@ def _as_numbers(part: PartialSurvey) -> Survey:
     return replace(found, values=numbers)
 
 
+def _merged_numbers(first: Survey, second: Survey, special: tuple[float, ...]) -> Survey:
+    values, weights = np.r_[first.values, second.values], np.r_[first.weights, second.weights]
+    merged = number_survey(first.name, values, weights, special)
+    merged.unit, merged.decimal = max(first.unit, second.unit), max(first.decimal, second.decimal)
+    merged.limits = first.limits + second.limits
+    coded = zip_longest(merged.special_weights, first.special_weights, second.special_weights, fillvalue=0.0)
+    return replace(merged, special_weights=tuple(map(sum, coded)))
+
+# %% ../../nbs/08_core/13_merging.ipynb #05a8764d
+def _merged_labels(first: Survey, second: Survey, declared: pd.CategoricalDtype | None) -> Survey:
+    order = [] if declared is None else labels_of(pd.Categorical([], dtype=declared)).names
+    names = [*order, *first.values, *second.values]
+    labels = Labels(np.arange(len(order), len(names)), names)
+    return label_survey(first.name, labels, np.r_[first.weights, second.weights], declared)
+
+
 def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
     "The survey of two sets of rows together."
-    pair = first.found, second.found
-    if "date" in (found.kind for found in pair):
-        return first if first.found.kind == "date" else second
-    name, weights = first.found.name, np.concatenate([found.weights for found in pair])
-    if all(found.kind == "category" for found in pair):
-        order = [] if first.dtype is None else labels_of(pd.Categorical([], dtype=first.dtype)).names
-        names = [*order, *first.found.values, *second.found.values]
-        merged = label_survey(name, Labels(np.arange(len(order), len(names)), names), weights, first.dtype)
+    one, other = first.found, second.found
+    if "date" in (one.kind, other.kind):
+        return first if one.kind == "date" else second
+    if one.kind == other.kind == "category":
+        merged = _merged_labels(one, other, first.declared)
     else:
-        pair = _as_numbers(first), _as_numbers(second)
-        values, weights = (
-            np.concatenate([getattr(found, part) for found in pair]) for part in ("values", "weights")
-        )
-        merged = number_survey(name, values, weights, first.hints.special)
-        merged.unit, merged.decimal = max(pair[0].unit, pair[1].unit), max(pair[0].decimal, pair[1].decimal)
-        merged.limits = pair[0].limits + pair[1].limits
-        merged.special_weights = merged.special_weights + pair[0].special_weights + pair[1].special_weights
-    sums: dict[str, Any] = {
-        field: sum(getattr(found, field) for found in pair) for field in ("missing", "rows", "unlisted")
-    }
-    sums["missing"] += merged.missing
-    return replace(first, found=_thinned(replace(merged, **sums)))
+        one, other = _as_numbers(first), _as_numbers(second)
+        merged = _merged_numbers(one, other, first.hints.special)
+    merged.missing += one.missing + other.missing
+    merged.rows, merged.unlisted = one.rows + other.rows, one.unlisted + other.unlisted
+    return replace(first, found=_thinned(merged))

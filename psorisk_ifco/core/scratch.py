@@ -21,7 +21,7 @@ from typing import IO, Any
 
 _ALIGNMENT = 64  # bytes; enough for any array's type
 
-# %% ../../nbs/08_core/17_scratch.ipynb #573cda1d
+# %% ../../nbs/08_core/17_scratch.ipynb #72b40be2
 Layout = list[tuple[int, int]]  # where a pickle starts and stops in a file, and then each of its arrays
 
 
@@ -38,7 +38,7 @@ class SharedFile:
 
         return _detached, (DupFd(self.file.fileno()),)
 
-    def write(self, data: Any) -> Layout:
+    def write(self, data: object) -> Layout:
         "Store `data` for `shared_data`."
         arrays: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
@@ -54,7 +54,7 @@ class SharedFile:
 def _detached(duplicate: Any) -> int:
     return duplicate.detach()
 
-
+# %% ../../nbs/08_core/17_scratch.ipynb #c72d0c8e
 _RECEIVED: dict[str, Any] = {}  # in a worker: the file's descriptor, and later its data
 
 

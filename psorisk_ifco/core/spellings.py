@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['NEVER_LABELS', 'MOST_COMPARED', 'folded', 'spelling_key', 'are_yes_no', 'merged_labels', 'Spellings', 'known_labels']
 
-# %% ../../nbs/08_core/08_spellings.ipynb #e95de528
+# %% ../../nbs/08_core/08_spellings.ipynb #0a5d3896
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Literal
 
 from .notices import ReadingWarning, warn
 from .numerals import number_of
 from .values import FEWEST_TO_NAME, MISSING_MARKERS, YES_NO, truth_of
 
-# %% ../../nbs/08_core/08_spellings.ipynb #875a4e11
+# %% ../../nbs/08_core/08_spellings.ipynb #b79d50a9
 NEVER_LABELS = frozenset({"", "?", ".", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 MOST_COMPARED = 20_000  # a column with more distinct texts holds ids or free text
 
@@ -32,44 +32,51 @@ def _tidy(label: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
         (label if label.isascii() else unicodedata.normalize(form, label)).replace("\0", "").split()
     )
 
-
+# %% ../../nbs/08_core/08_spellings.ipynb #b5ed5e5e
 _GENOTYPE = re.compile(r"(?:(\D)\1+)+|(\D+)/\2")  # in lower case: aa, aabb, a/a or ins/ins
+_LONGEST_GENOTYPE = 29  # characters; the pattern is slow on long text
 
 
 def spelling_key(label: str) -> str:
     "What spellings of one label share. Case matters in a genotype, as in AA, Aa and aa."
     key = folded(label)
-    return _tidy(label, "NFKC") if len(key) < 30 and _GENOTYPE.fullmatch(key) else key
+    return _tidy(label, "NFKC") if len(key) <= _LONGEST_GENOTYPE and _GENOTYPE.fullmatch(key) else key
+
+
+def _has_inner_capitals(text: str) -> bool:
+    return text not in (text.lower(), text.upper(), text.title(), text.capitalize())
 
 
 def _keys_within(texts: Sequence[str]) -> list[str]:
     "The `spelling_key` of each text. Case matters too where several have capitals inside, as DCe and DcE do."
     keys, tidy = list(map(spelling_key, texts)), [_tidy(text, "NFKC") for text in texts]
-    odd = Counter(
-        key
-        for key, x in set(zip(keys, tidy, strict=True))
-        if x not in (x.lower(), x.upper(), x.title(), x.capitalize())
-    )
+    odd = Counter(key for key, text in set(zip(keys, tidy, strict=True)) if _has_inner_capitals(text))
     return [text if odd[key] > 1 else key for key, text in zip(keys, tidy, strict=True)]
 
-
+# %% ../../nbs/08_core/08_spellings.ipynb #b233f834
 def are_yes_no(labels: Collection[str]) -> bool:
     "Whether `labels` are words for yes and no, with at most such others as 'unknown'."
     answers = set(map(str.lower, labels)) - MISSING_MARKERS
     return answers <= YES_NO.keys() and not answers <= {"0", "1"}
 
-# %% ../../nbs/08_core/08_spellings.ipynb #064061ba
+
 def _are_tidy(texts: Sequence[str]) -> bool:
     "A quick test that most columns pass: plain text, with nothing that could be merged."
     joined = " ".join(texts)
     words = set(map(str.lower, texts))
     is_plain = joined.isascii() and joined.isprintable() and "  " not in f" {joined} "
-    return (
-        is_plain
-        and len(words) == len(texts)
-        and words.isdisjoint(MISSING_MARKERS)
-        and len(words & YES_NO.keys()) < 2
-    )
+    are_distinct = len(words) == len(texts) and len(words & YES_NO.keys()) < 2
+    return is_plain and are_distinct and words.isdisjoint(MISSING_MARKERS)
+
+# %% ../../nbs/08_core/08_spellings.ipynb #f24edcc9
+def _warn_of_merging(name: str, totals: Mapping[tuple[str, str], float], chosen: Mapping[str, str]) -> None:
+    cases = dict.fromkeys(chosen, 0.0)
+    for (key, _), total in totals.items():
+        cases[key] += total
+    nameable = {key for key in cases if cases[key] >= FEWEST_TO_NAME or truth_of(key) is not None}
+    if merged := [(text, chosen[key]) for key, text in totals if key in nameable and text != chosen[key]]:
+        more = f", and {len(merged) - 1:,} more like it" * (len(merged) > 1)
+        warn(f"In column {name!r}, {merged[0][0]!r} was read as {merged[0][1]!r}{more}.", ReadingWarning)
 
 
 def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> list[str]:
@@ -87,19 +94,10 @@ def merged_labels(texts: Sequence[str], counts: Sequence[float], name: str) -> l
         if key not in blanks:
             totals[key, text] = totals.get((key, text), 0) + count
     chosen = dict(sorted(totals, key=lambda pair: (totals[pair], pair)))  # the last, and so commonest, wins
-    cases: dict[str, float] = dict.fromkeys(keys, 0.0)
-    for (key, _), total in totals.items():
-        cases[key] += total
-    nameable = [
-        (key, text) for key, text in totals if cases[key] >= FEWEST_TO_NAME or truth_of(key) is not None
-    ]
-    if merged := [(text, chosen[key]) for key, text in nameable if text != chosen[key]]:  # reports list this
-        more = f", and {len(merged) - 1:,} more like it" * (len(merged) > 1)
-        example = f"{merged[0][0]!r} was read as {merged[0][1]!r}"
-        warn(f"In column {name!r}, {example}{more}.", ReadingWarning)
+    _warn_of_merging(name, totals, chosen)
     return [chosen.get(key, "") for key in keys]
 
-# %% ../../nbs/08_core/08_spellings.ipynb #62977b44
+# %% ../../nbs/08_core/08_spellings.ipynb #8f883d93
 class Spellings:
     "The other ways to write some known labels."
 
@@ -117,11 +115,8 @@ class Spellings:
         truth, number = truth_of(text) if self._is_yes_no else None, number_of(text)
         meaning = number if truth is None else float(truth)  # "3.0" is the category 3, and 1 is yes
         caseless = folded if len(self._levels) > 1 else spelling_key  # a lone aa tells nothing of AA
-        return [
-            (_tidy(text),),
-            caseless(text),
-            *([] if meaning is None or math.isnan(meaning) else [meaning]),
-        ]
+        keys: list[object] = [(_tidy(text),), caseless(text)]
+        return keys if meaning is None or math.isnan(meaning) else [*keys, meaning]
 
     def known_as(self, text: str) -> str:
         "The label that `text` spells, nothing for a blank, or else `text` itself."

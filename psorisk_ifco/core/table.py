@@ -6,8 +6,8 @@
 __all__ = ['Array', 'Label', 'MAX_COLUMNS', 'is_partitioned', 'as_frame', 'check_names', 'check_width', 'training_frame',
            'read_target', 'target_among']
 
-# %% ../../nbs/08_core/03_table.ipynb #ce38e774
-from collections.abc import Iterable, Mapping, Sequence
+# %% ../../nbs/08_core/03_table.ipynb #99ddad10
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,12 +20,25 @@ Label = bool | int | float | str
 
 MAX_COLUMNS = 20_000
 
-# %% ../../nbs/08_core/03_table.ipynb #3cc7d7a7
+# %% ../../nbs/08_core/03_table.ipynb #79441a7b
 def is_partitioned(X: Any) -> bool:
     "Whether `X` is a Dask DataFrame or Series."
     return type(X).__module__.startswith("dask.dataframe")
 
 
+def _array_frame(X: Any, names: Sequence[str] | None, owner: str) -> pd.DataFrame:
+    from sklearn.utils import check_array  # slow to import, and DataFrames do not need it
+
+    # As objects, a list that mixes text and numbers keeps both.
+    rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
+    array = check_array(rows, dtype=None, ensure_all_finite=False)
+    if names is not None and array.shape[1] != len(names):
+        raise ValueError(
+            f"X has {array.shape[1]} features, but {owner} is expecting {len(names)} features as input."
+        )
+    return pd.DataFrame(array, columns=names or [f"x{i}" for i in range(array.shape[1])], copy=False)
+
+# %% ../../nbs/08_core/03_table.ipynb #1ca57145
 def as_frame(X: Any, names: Sequence[str] | None = None, owner: str = "the model") -> pd.DataFrame:
     "`X` as a DataFrame. An array's columns are called `names`, or x0, x1, ... if there are none."
     if isinstance(X, Mapping | pd.Series) and not hasattr(X, "toarray"):  # some sparse arrays are dicts
@@ -39,24 +52,15 @@ def as_frame(X: Any, names: Sequence[str] | None = None, owner: str = "the model
     if hasattr(X, "to_pandas"):  # Polars and Arrow
         X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
-        from sklearn.utils import check_array  # slow to import, and DataFrames do not need it
-
-        # As objects, a list that mixes text and numbers keeps both.
-        rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-        array = check_array(rows, dtype=None, ensure_all_finite=False)
-        if names is not None and array.shape[1] != len(names):
-            raise ValueError(
-                f"X has {array.shape[1]} features, but {owner} is expecting {len(names)} features as input."
-            )
-        return pd.DataFrame(array, columns=names or [f"x{i}" for i in range(array.shape[1])], copy=False)
+        return _array_frame(X, names, owner)
     if X.columns.inferred_type != "string":
         X = X.set_axis([str(name) for name in X.columns], axis=1)
     if not X.columns.is_unique:
         raise ValueError(f"More than one column is called {X.columns[X.columns.duplicated()][0]!r}.")
     return X
 
-# %% ../../nbs/08_core/03_table.ipynb #a50d5a0a
-def check_names(wanted: Iterable[str], available: Any, asked_by: str) -> None:
+# %% ../../nbs/08_core/03_table.ipynb #539412ed
+def check_names(wanted: Iterable[str], available: Collection[str], asked_by: str) -> None:
     "Raise an error that names the first of `wanted` that is not among the `available` columns."
     for name in wanted:
         if name not in available:
@@ -79,7 +83,7 @@ def training_frame(X: Any) -> pd.DataFrame:
     check_width(frame.shape[1])
     return frame
 
-# %% ../../nbs/08_core/03_table.ipynb #ba376af1
+# %% ../../nbs/08_core/03_table.ipynb #cc3b9aae
 def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     "The sorted classes, and each row's position among them."
     if y is None:
@@ -94,9 +98,7 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
         raise ValueError(f"X has {n_rows:,} rows but the target has {len(y):,}.")
     codes, found = pd.factorize(np.asarray(y) if isinstance(y.dtype, np.dtype) else y)  # an array is quicker
     classes = np.asarray(found)
-    empty = [
-        code for code, label in enumerate(classes.tolist()) if isinstance(label, str) and not label.strip()
-    ]
+    empty = [code for code, x in enumerate(classes.tolist()) if isinstance(x, str) and not x.strip()]
     if blanks := np.count_nonzero(np.isin(codes, [-1, *empty]) if empty else codes < 0):
         raise ValueError(f"The target is blank (NaN) in {blanks:,} rows. Drop those rows or fill them in.")
     if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
@@ -106,7 +108,7 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     order = np.argsort(classes)
     return classes[order], np.argsort(order).astype(np.min_scalar_type(len(classes)))[codes]
 
-
+# %% ../../nbs/08_core/03_table.ipynb #405bc8ed
 def target_among(frame: pd.DataFrame, y: Any) -> dict[str, str]:
     "The target's own column, if it was left in the table, as an entry for `ignored_`."
     name = str(getattr(y, "name", None))

@@ -6,13 +6,14 @@
 __all__ = ['MISSING_MARKERS', 'FEWEST_TO_NAME', 'YES_NO', 'DAYS', 'Values', 'text_of', 'truth_of', 'Labels', 'labels_of',
            'compact', 'note_unit', 'unit_of']
 
-# %% ../../nbs/08_core/02_values.ipynb #40357bac
+# %% ../../nbs/08_core/02_values.ipynb #42b09464
 import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.extensions import ExtensionArray
 
 # Among numbers these mean "missing". Among categories they are categories: "None" may be an answer.
 MISSING_MARKERS = frozenset(
@@ -23,8 +24,8 @@ FEWEST_TO_NAME = 5  # cases; a rarer label may be someone's name or phone number
 YES_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(["no", "n", "false", "0"], False)
 DAYS = "days"  # the unit of a duration
 
-# %% ../../nbs/08_core/02_values.ipynb #67b943f2
-def text_of(value: Any) -> str:
+# %% ../../nbs/08_core/02_values.ipynb #c03a3728
+def text_of(value: object) -> str:
     "A value as a label: the shortest text that reads back as it, without stray spaces."
     if isinstance(value, str):
         return value.strip(" ")
@@ -39,7 +40,7 @@ def truth_of(label: str) -> bool | None:
     "True for any spelling of yes, False for one of no, and None for other text."
     return YES_NO.get(label.strip().lower())
 
-# %% ../../nbs/08_core/02_values.ipynb #cc69dcc4
+# %% ../../nbs/08_core/02_values.ipynb #7148c907
 class Labels(NamedTuple):
     "A column as its distinct `names` and each row's position among them, -1 for a blank."
 
@@ -50,7 +51,7 @@ class Labels(NamedTuple):
 Values = NDArray[Any] | Labels
 
 
-def labels_of(values: Any) -> Labels:
+def labels_of(values: Values | ExtensionArray) -> Labels:
     "Any array as `Labels`."
     if isinstance(values, Labels):
         return values
@@ -64,7 +65,7 @@ def labels_of(values: Any) -> Labels:
     cells = compact(pd.Series(distinct)) if distinct.dtype.kind == "f" else distinct.tolist()
     return Labels(positions, [text_of(cell) for cell in cells])
 
-
+# %% ../../nbs/08_core/02_values.ipynb #5f77298c
 def compact(column: pd.Series) -> Values:
     "A column's values: an array if its type is numeric, with NaN for blanks, and `Labels` otherwise."
     dtype = column.dtype

@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['read_weights', 'class_sums', 'Evidence', 'evidence', 'reweighted', 'read_class_weight']
 
-# %% ../../nbs/08_core/06_weights.ipynb #b13c6694
+# %% ../../nbs/08_core/06_weights.ipynb #ae58f00d
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .table import Array
 from .values import text_of
 
-# %% ../../nbs/08_core/06_weights.ipynb #738a908b
-def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
+# %% ../../nbs/08_core/06_weights.ipynb #de8f0992
+def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
     "Checked weights, or None if every row counts once."
     if sample_weight is None:
         return None

@@ -5,38 +5,38 @@
 # %% auto #0
 __all__ = ['code_labels', 'either', 'quoted', 'describe']
 
-# %% ../../nbs/08_core/13_words.ipynb #681ebcf2
+# %% ../../nbs/08_core/13_words.ipynb #99f3a4a5
 from .codebook import Codebook
-from .coding import band_edges
+from .coding import band_of
 from psorisk_ifco.core.numerals import (
     written,
 )
 
-# %% ../../nbs/08_core/13_words.ipynb #e170f2a2
-def _interval(column: Codebook, first: int, last: int, name: str) -> str:
-    "The bands `first` to `last` as an inequality on `name`."
-    cuts = [written(cut, column.unit) for cut in column.cuts]
+# %% ../../nbs/08_core/13_words.ipynb #8e7f8a08
+def _interval(column: Codebook, first: int, last: int) -> str:
+    "The bands `first` to `last` as an inequality."
+    name, cuts = column.name, [written(cut, column.unit) for cut in column.cuts]
     strict = column.strict or (False,) * len(cuts)
+    if last == len(cuts) and not first:
+        return f"{name} is a number"
     if last == len(cuts):
-        return (
-            f"{name} {'>' if strict[first - 1] else '≥'} {cuts[first - 1]}"
-            if first
-            else f"{name} is a number"
-        )
+        return f"{name} {'>' if strict[first - 1] else '≥'} {cuts[first - 1]}"
     below = f"{name} {'≤' if strict[last] else '<'} {cuts[last]}"
     return f"{cuts[first - 1]} {'<' if strict[first - 1] else '≤'} {below}" if first else below
 
 
 def code_labels(column: Codebook) -> tuple[str, ...]:
+    "A few words for each code, up to and including the missing one."
     if column.kind == "flag":
         return ("no (0)", "yes (1)", "missing")
     if column.kind == "category":
         return (*column.levels, *["anything else"] * column.has_other, "missing")
-    bands = [_interval(column, band, band, column.name) for band in range(len(column.cuts) + 1)]
+    bands = [_interval(column, band, band) for band in range(len(column.cuts) + 1)]
     return (*bands, *(written(x, column.unit) for x in column.special), "missing")
 
-
+# %% ../../nbs/08_core/13_words.ipynb #145af46a
 def either(words: list[str], last: str = "or") -> str:
+    "A list in prose."
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else words[0]
 
 
@@ -45,7 +45,36 @@ def quoted(level: str) -> str:
     return level if level.isalnum() and level not in ("missing", "not", "or") else f'"{level}"'
 
 
+_MOST_LISTED = 5  # a longer run of ordered labels is given by its ends
+
+
+def _describe_labels(column: Codebook, codes: list[int]) -> str:
+    levels, (first, last) = column.levels, (codes[0], codes[-1])
+    if column.ordered and _MOST_LISTED < len(codes) == last - first + 1 and last < len(levels):
+        return f"from {quoted(levels[first])} to {quoted(levels[last])}"
+    if len(levels) not in codes:
+        return either([quoted(levels[code]) for code in codes])
+    rest = [quoted(level) for code, level in enumerate(levels) if code not in codes]
+    return f"not {either(rest)}" if rest else "known"
+
+# %% ../../nbs/08_core/13_words.ipynb #ee6116ce
+def _describe_number(column: Codebook, codes: list[int]) -> str:
+    bands = [code for code in codes if code <= len(column.cuts)]
+    firsts = [band for band in bands if band - 1 not in bands]
+    lasts = [band for band in bands if band + 1 not in bands]
+    text = " or ".join(_interval(column, *run) for run in zip(firsts, lasts, strict=True))
+    special = list(enumerate(column.special, len(column.cuts) + 1))
+    # A special value that a reader would take to be inside the bands is ruled out in print.
+    inside = (x for code, x in special if code not in codes and band_of(column, x) in bands)
+    if ruled_out := [written(x, column.unit) for x in inside]:
+        text += f" (not {either(ruled_out)})"
+    if joined := [written(x, column.unit) for code, x in special if code in codes]:
+        text += f"{', or' if bands else column.name} is {either(joined)}"
+    return text
+
+# %% ../../nbs/08_core/13_words.ipynb #7b6fdf57
 def describe(column: Codebook, codes: list[int]) -> str:
+    "A plain line that holds for just these sorted `codes`."
     known = [code for code in codes if code != column.missing_code]
     if not known:
         return f"{column.name} is missing"
@@ -53,33 +82,6 @@ def describe(column: Codebook, codes: list[int]) -> str:
         text = f"{column.name}: {either([code_labels(column)[code] for code in known])}"
     elif column.kind == "number":
         text = _describe_number(column, known)
-    elif column.ordered and 5 < len(known) == known[-1] - known[0] + 1 and known[-1] < len(column.levels):
-        text = (
-            f"{column.name} is from {quoted(column.levels[known[0]])} to {quoted(column.levels[known[-1]])}"
-        )
-    elif len(column.levels) in known:
-        rest = [quoted(level) for code, level in enumerate(column.levels) if code not in known]
-        text = f"{column.name} is not {either(rest)}" if rest else f"{column.name} is known"
     else:
-        text = f"{column.name} is {either([quoted(column.levels[code]) for code in known])}"
+        text = f"{column.name} is {_describe_labels(column, known)}"
     return text if known == codes else f"{text}, or is missing"
-
-
-def _describe_number(column: Codebook, codes: list[int]) -> str:
-    bands = [code for code in codes if code <= len(column.cuts)]
-    firsts = [band for band in bands if band - 1 not in bands]
-    lasts = [band for band in bands if band + 1 not in bands]
-    text = " or ".join(_interval(column, *run, column.name) for run in zip(firsts, lasts, strict=True))
-    special = dict(enumerate(column.special, len(column.cuts) + 1))
-    words = code_labels(column)
-    # A special value that a reader would take to be inside the bands is ruled out in print.
-    edges = band_edges(column, float)
-    if ruled_out := [
-        words[code]
-        for code, x in special.items()
-        if code not in codes and edges.searchsorted(x, "right") in bands
-    ]:
-        text += f" (not {either(ruled_out)})"
-    if joined := [words[code] for code in special if code in codes]:
-        text += f"{', or' if bands else column.name} is {either(joined)}"
-    return text

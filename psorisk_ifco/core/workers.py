@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['START_AFTER', 'progress', 'job_count', 'Workers']
 
-# %% ../../nbs/08_core/18_workers.ipynb #7d602659
+# %% ../../nbs/08_core/18_workers.ipynb #07a4ded6
 import multiprocessing
 import numbers
 import os
@@ -16,7 +16,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from multiprocessing.connection import Connection
 from typing import Any, Self, TypeVar
 
 import joblib
@@ -29,6 +30,7 @@ START_AFTER = 0.25  # seconds of work before processes are worth starting
 
 _LOCAL_BACKENDS = tuple(BACKENDS[name] for name in ("loky", "threading", "multiprocessing"))
 _Item = TypeVar("_Item")
+_Work = Callable[[Any, Any], _Item]  # takes the data and a task
 
 # %% ../../nbs/08_core/18_workers.ipynb #b5f02049
 def progress(items: Iterable[_Item], label: str, shown: bool, total: int | None = None) -> Iterable[_Item]:
@@ -44,35 +46,58 @@ def job_count(n_jobs: Any) -> int:
         raise ValueError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return int(n_jobs) if int(n_jobs) > 0 else max(joblib.cpu_count() + 1 + int(n_jobs), 1)
 
-# %% ../../nbs/08_core/18_workers.ipynb #dee389f4
-def _end_with(lifeline: Any) -> None:
+# %% ../../nbs/08_core/18_workers.ipynb #526b1ecd
+def _end_with(lifeline: Connection) -> None:
     with suppress(EOFError, OSError):
         lifeline.recv()
     os._exit(1)
 
 
-def _set_up(descriptor: int, lifeline: Any) -> None:
+def _set_up(descriptor: int, lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the calling process to handle
     threading.Thread(target=_end_with, args=[lifeline], daemon=True).start()
     receive(descriptor)
 
 
-def _run(layout: Layout, function: Callable[[Any, Any], Any], task: Any) -> Any:
+def _run(layout: Layout, function: _Work[_Item], task: object) -> _Item:
     return function(shared_data(layout), task)
 
-# %% ../../nbs/08_core/18_workers.ipynb #53b4410b
+# %% ../../nbs/08_core/18_workers.ipynb #4ad49b68
+# loky would take the mapped data for a leak, and restart the worker.
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
+
+class _Pool:
+    "Processes, and the file through which they see the data. Both last until `cleanup` closes."
+
+    def __init__(self, size: int, cleanup: ExitStack) -> None:
+        from loky import ProcessPoolExecutor
+
+        self._file, self._layout = SharedFile(), Layout()
+        cleanup.enter_context(self._file.file)
+        lifeline, _ = map(cleanup.enter_context, multiprocessing.Pipe(duplex=False))
+        executor = ProcessPoolExecutor(
+            size, initializer=_set_up, initargs=(self._file, lifeline), env=_ENVIRONMENT
+        )
+        cleanup.callback(executor.shutdown, kill_workers=True)
+        self.submit: Callable[..., Future[Any]] = executor.submit
+
+    def remote(self, function: _Work[_Item], data: object) -> Callable[[Any], _Item]:
+        "`function` as a process calls it, on the one copy of `data`."
+        self._layout = self._layout or self._file.write(data)
+        return partial(_run, self._layout, function)
+
+# %% ../../nbs/08_core/18_workers.ipynb #3de5801d
 class Workers:
     "A context in which `map` spreads tasks over `n_jobs` processes, or over a `distributed.Client`."
 
     def __init__(self, data: Any, n_jobs: Any = None, verbose: bool = False) -> None:
         self.data, self.verbose = data, verbose
-        self._client = n_jobs if hasattr(n_jobs, "scatter") else None
+        self._client: Any = n_jobs if hasattr(n_jobs, "scatter") else None
         self.jobs = max(sum(n_jobs.nthreads().values()), 1) if self._client else job_count(n_jobs)
         self._cleanup = ExitStack()
         self._seconds = 0.0
         self._warming: list[Future[Any]] = []
-        self._shared: Any = None
-        self._pool: Any = None
 
     def __enter__(self) -> Self:
         return self
@@ -82,78 +107,59 @@ class Workers:
 
     def close(self) -> None:
         "Stop the processes and delete their copy of the data."
-        with self._cleanup:
-            if self._pool is not None:
-                self._pool.shutdown(kill_workers=True)
+        self._cleanup.close()
 
     @property
     def worthwhile(self) -> bool:
         "Whether there has been enough work to be worth sharing."
         return bool(self._warming) or self._seconds >= START_AFTER
 
-    def alone(self, function: Callable[[Any, Any], _Item], task: Any) -> _Item:
+    def alone(self, function: _Work[_Item], task: Any) -> _Item:
         "Run one task in this process."
         began = time.perf_counter()
         result = function(self.data, task)
         self._seconds += time.perf_counter() - began
         return result
 
-    def map(self, function: Callable[[Any, Any], _Item], tasks: Iterable[Any]) -> list[_Item]:
+    def map(self, function: _Work[_Item], tasks: Iterable[Any]) -> list[_Item]:
         "`function(data, task)` for each task, in order."
         tasks = list(tasks)
-        finished = (self._on_cluster if self._client else self._on_processes)(function, tasks)
+        finished = (_on_cluster if self._client else _on_processes)(self, function, tasks)
         with joblib.parallel_config(n_jobs=1):  # a task starts no workers of its own
             results = dict(progress(finished, "Working", self.verbose, len(tasks)))
         return [results[position] for position in range(len(tasks))]
 
-    def _on_cluster(self, function: Callable[[Any, Any], Any], tasks: list[Any]) -> Iterator[tuple[int, Any]]:
-        assert self._client is not None
-        if self._shared is None:
-            [self._shared] = self._client.scatter([self.data], broadcast=True, hash=False)
-        futures = [self._client.submit(function, self._shared, task, pure=False) for task in tasks]
-        return enumerate(future.result() for future in futures)
-
-    def _on_processes(
-        self, function: Callable[[Any, Any], Any], tasks: list[Any]
-    ) -> Iterator[tuple[int, Any]]:
-        waiting = deque(enumerate(tasks))
-        running: dict[int, Future[Any]] = {}
-        while waiting:
-            if self.jobs > 1 and self.worthwhile and not self._warming:
-                self.start(_run, self._layout(), function, waiting[0][1])
-            ready = sum(future.done() for future in self._warming)
-            queued = 2 if len(waiting) > 3 * self.jobs else 1  # a spare task each, except near the end
-            while len(running) < ready * queued and len(waiting) > 1:
-                position, task = waiting.popleft()
-                running[position] = self._pool.submit(_run, self._layout(), function, task)
-            position, task = waiting.popleft()
-            yield position, self.alone(function, task)
-            for position in [position for position, future in running.items() if future.done()]:
-                yield position, running.pop(position).result()
-        yield from ((position, future.result()) for position, future in running.items())
-
     @cached_property
-    def _file(self) -> SharedFile:
-        shared = SharedFile()
-        self._cleanup.enter_context(shared.file)
-        return shared
-
-    def _layout(self) -> Layout:
-        "Where the workers find the data."
-        if self._shared is None:
-            self._shared = self._file.write(self.data)
-        return self._shared
+    def _pool(self) -> _Pool:
+        return _Pool(self.jobs - 1, self._cleanup)
 
     def start(self, warm_up: Callable[..., Any], *args: Any) -> None:
         "Start the processes now. Each is ready once it has run `warm_up(*args)`, which loads its libraries."
-        from loky import ProcessPoolExecutor
-
-        lifeline, _ = map(self._cleanup.enter_context, multiprocessing.Pipe(duplex=False))
-        self._pool = ProcessPoolExecutor(
-            self.jobs - 1,
-            initializer=_set_up,
-            initargs=(self._file, lifeline),
-            # loky would take the mapped data for a leak, and restart the worker.
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
-        )
         self._warming = [self._pool.submit(warm_up, *args) for _ in range(self.jobs - 1)]
+
+    @cached_property
+    def _scattered(self) -> object:
+        return self._client.scatter([self.data], broadcast=True, hash=False)[0]
+
+# %% ../../nbs/08_core/18_workers.ipynb #f79e4af2
+def _on_cluster(workers: Workers, function: _Work[_Item], tasks: list[Any]) -> Iterator[tuple[int, _Item]]:
+    futures = [workers._client.submit(function, workers._scattered, task, pure=False) for task in tasks]
+    return enumerate(future.result() for future in futures)
+
+
+def _on_processes(workers: Workers, function: _Work[_Item], tasks: list[Any]) -> Iterator[tuple[int, _Item]]:
+    waiting = deque(enumerate(tasks))
+    running: dict[int, Future[_Item]] = {}
+    while waiting:
+        if workers.jobs > 1 and workers.worthwhile and not workers._warming:
+            workers.start(workers._pool.remote(function, workers.data), waiting[0][1])
+        ready = sum(future.done() for future in workers._warming)
+        queued = 2 if len(waiting) > 3 * workers.jobs else 1  # a spare task each, except near the end
+        while len(running) < ready * queued and len(waiting) > 1:
+            position, task = waiting.popleft()
+            running[position] = workers._pool.submit(workers._pool.remote(function, workers.data), task)
+        position, task = waiting.popleft()
+        yield position, workers.alone(function, task)
+        for position in [position for position, future in running.items() if future.done()]:
+            yield position, running.pop(position).result()
+    yield from ((position, future.result()) for position, future in running.items())

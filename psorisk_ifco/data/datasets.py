@@ -18,7 +18,7 @@ from .downloads import download
 
 SHIPPED = Path(psorisk_ifco.__file__).parent / "data" / "shipped"
 
-# %% ../../nbs/07_data/01_datasets.ipynb #bec11802
+# %% ../../nbs/07_data/01_datasets.ipynb #ad34569e
 class Dataset(NamedTuple):
     "What a table's target means, and the columns that a model should not see."
 
@@ -26,18 +26,8 @@ class Dataset(NamedTuple):
     withheld: tuple[str, ...] = ()
 
 
-_SUPPORT_LATER = (
-    "death",
-    "slos",
-    "d.time",
-    "sfdm2",
-    "charges",
-    "totcst",
-    "totmcst",
-    "avtisst",
-    "dnr",
-    "dnrday",
-)
+_SUPPORT_OUTCOMES = ("death", "slos", "d.time", "sfdm2")
+_SUPPORT_CARE = ("charges", "totcst", "totmcst", "avtisst", "dnr", "dnrday")
 _SUPPORT_PROGNOSES = ("surv2m", "surv6m", "prg2m", "prg6m", "sps", "aps")
 
 DATASETS = {
@@ -55,14 +45,14 @@ DATASETS = {
     "bank_riskslim": Dataset("subscription"),
     "mushroom_riskslim": Dataset("being poisonous"),
     "spambase_riskslim": Dataset("spam"),
-    "support2": Dataset("death in hospital", _SUPPORT_LATER + _SUPPORT_PROGNOSES),
+    "support2": Dataset("death in hospital", _SUPPORT_OUTCOMES + _SUPPORT_CARE + _SUPPORT_PROGNOSES),
     "mammo": Dataset("malignancy"),
     "pima": Dataset("diabetes"),
     "heart": Dataset("heart disease"),
     "thyroid": Dataset("thyroid class"),
 }
 
-# %% ../../nbs/07_data/01_datasets.ipynb #938c17bd
+# %% ../../nbs/07_data/01_datasets.ipynb #d75ece1b
 def _table(name: str, path: FilePath | None) -> pd.DataFrame:
     if path is None and (shipped := SHIPPED / f"{name}.parquet").exists():
         return pd.read_parquet(shipped)
@@ -84,7 +74,7 @@ def _table(name: str, path: FilePath | None) -> pd.DataFrame:
         )
     return download(name)
 
-
+# %% ../../nbs/07_data/01_datasets.ipynb #0e8c7600
 def load_dataset(
     name: str, *, all_columns: bool = False, path: FilePath | None = None
 ) -> tuple[pd.DataFrame, pd.Series]:

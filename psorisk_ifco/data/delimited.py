@@ -46,7 +46,7 @@ def _lines(data: bytes) -> Iterator[str]:
 def _rows(data: bytes, delimiter: str, strict: bool = False) -> Any:
     return csv.reader(_lines(data), delimiter=delimiter, skipinitialspace=True, strict=strict)
 
-# %% ../../nbs/07_data/06_delimited.ipynb #ee18738f
+# %% ../../nbs/07_data/06_delimited.ipynb #3fac053c
 def _tidied(data: bytes, delimiter: str, header: int, width: int) -> bytes:
     "The rows below the header, all `width` cells long."
     reader, tidy = _rows(data, delimiter, strict=True), io.StringIO()
@@ -69,7 +69,7 @@ def _tidied(data: bytes, delimiter: str, header: int, width: int) -> bytes:
         raise ValueError(f"A quotation mark on line {line:,} is not closed properly ({error}).") from None
     return tidy.getvalue().encode()
 
-
+# %% ../../nbs/07_data/06_delimited.ipynb #7d1dae11
 def _parse(data: bytes | memoryview, delimiter: str, width: int, skip: int = 0) -> pa.Table:
     names = [str(position) for position in range(width)]
     return pyarrow.csv.read_csv(
@@ -86,7 +86,7 @@ def _has_plain_quotes(data: bytes, delimiter: str, above: list[list[str]], n_row
     is_wrapped = any("\n" in cell for row in above for cell in row)
     return len(above) + n_rows == n_lines and not is_wrapped and f'{delimiter} "'.encode() not in data
 
-
+# %% ../../nbs/07_data/06_delimited.ipynb #626c3180
 def read_delimited(data: bytes, header_row: Header = None) -> tuple[pa.Table, str]:
     "The table in UTF-8 `data`, all as text, and its delimiter."
     # With the wrong delimiter, a wide table's whole line is one cell.

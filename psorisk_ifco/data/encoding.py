@@ -37,7 +37,7 @@ def equal_width_cuts(values: Array, n_bins: int) -> list[float]:
         cuts.add(cut)
     return sorted(cuts)
 
-# %% ../../nbs/07_data/04_encoding.ipynb #f8f74c59
+# %% ../../nbs/07_data/04_encoding.ipynb #e00ef673
 def _indicated_codes(column: Column) -> list[int]:
     first = int(column.kind != "number" and column.missing_code == 2)
     return list(range(first, column.missing_code + column.has_missing))
@@ -47,6 +47,17 @@ def _indicator_name(column: Column, code: int) -> str:
     return column.name if column.kind == "flag" and code == 1 else column.describe([code])
 
 
+def _column(found: Survey, values: pd.Series, n_bins: int, binned: Collection[str] | None) -> Column:
+    if found.kind != "number":
+        return found.column()
+    if len(found.values) > n_bins if binned is None else found.name in binned:
+        return found.column(equal_width_cuts(found.values, n_bins))
+    levels = tuple(
+        survey(values, hints=Hints(categorical=True))[0].values
+    )  # numbers, however rare, name nobody
+    return Column(found.name, "category", levels=levels, has_missing=found.has_missing)
+
+# %% ../../nbs/07_data/04_encoding.ipynb #606b1f53
 class OneHotBins(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turn a raw table into 0/1 columns. Ids, dates and constants are left out, and listed in `ignored_`.
 
@@ -68,18 +79,8 @@ class OneHotBins(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.feature_names_in_, self.n_features_in_ = frame.columns.to_numpy(object), frame.shape[1]
         self.ignored_: dict[str, str] = {}
         surveys = survey_table(frame, None, self.ignored_, Reading(trusted=binned))
-        self.columns_ = [self._column(found, frame[found.name]) for found, _ in surveys]
+        self.columns_ = [_column(each, frame[each.name], self.n_bins, self.binned) for each, _ in surveys]
         return self
-
-    def _column(self, found: Survey, values: pd.Series) -> Column:
-        if found.kind != "number":
-            return found.column()
-        if len(found.values) > self.n_bins if self.binned is None else found.name in self.binned:
-            return found.column(equal_width_cuts(found.values, self.n_bins))
-        levels = tuple(
-            survey(values, hints=Hints(categorical=True))[0].values
-        )  # numbers, however rare, name nobody
-        return Column(found.name, "category", levels=levels, has_missing=found.has_missing)
 
     def transform(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self)

@@ -6,7 +6,7 @@
 __all__ = ['MAX_FILE_BYTES', 'MAX_CELLS', 'MAX_SHEET_CELLS', 'TOP_ROWS', 'Header', 'check_size', 'check_bytes', 'filled_cells',
            'holds_table', 'header_position', 'is_text', 'named_columns', 'filled_rows', 'check_no_total']
 
-# %% ../../nbs/07_data/05_layout.ipynb #b9184704
+# %% ../../nbs/07_data/05_layout.ipynb #8bb7d12c
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..core.table import MAX_COLUMNS, Array
+from ..core.table import Array, check_width
 from ..core.values import MISSING_MARKERS
 from .stored import as_text
 
@@ -29,11 +29,10 @@ TOP_ROWS = 100  # the header is looked for among these
 # The header's row counted from 1, a test that it passes, or None to tell it from the layout.
 Header = int | Callable[[list[Any]], bool] | None
 
-# %% ../../nbs/07_data/05_layout.ipynb #b1dd6497
+# %% ../../nbs/07_data/05_layout.ipynb #8b6bf221
 def check_size(rows: int, columns: int, most_cells: int = MAX_CELLS) -> None:
     "Refuse a table past the limits."
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    check_width(columns)
     if rows * columns > most_cells:
         raise ValueError(
             f"The table spans {rows:,} rows by {columns:,} columns; the limit is {most_cells:,} cells."
@@ -70,7 +69,7 @@ def holds_table(rows: list[list[Any]]) -> bool:
         2 * len(_numbers(cells)) >= len(cells) > 1 or len(set(cells)) < len(cells) for cells in columns
     )
 
-# %% ../../nbs/07_data/05_layout.ipynb #aa0681f2
+# %% ../../nbs/07_data/05_layout.ipynb #3a41317e
 _ROWS_PER_LABEL = 4  # with this many on average, a column is one of categories
 
 
@@ -89,7 +88,7 @@ def _is_heading(row: list[Any], below: list[list[Any]]) -> bool:
     out_of_place = sum(map(max, above_numbers, above_labels))
     return out_of_place > 1 or sum(above_numbers) == len(columns) > 0
 
-
+# %% ../../nbs/07_data/05_layout.ipynb #cc1b7a14
 def _is_rule(row: list[Any]) -> bool:
     text = "".join(map(str, row)).strip()
     return text != "-" * (len(row) == 1) and bool(re.fullmatch(r"[-–—=_:+ ]+", text))  # a lone - is a blank
@@ -107,16 +106,14 @@ def _check_first_case(rows: list[list[Any]], header: int, first: int) -> None:
             f"Delete one, or give header_row={first + 1} if that row names the columns."
         )
 
-# %% ../../nbs/07_data/05_layout.ipynb #57e8b213
+# %% ../../nbs/07_data/05_layout.ipynb #71da9329
 def header_position(rows: list[list[Any]], header_row: Header = None) -> int:
     "Which of a file's first `rows` names the columns."
     filled = [filled_cells(row) for row in rows]
     if not any(filled):
         raise ValueError("The file is empty.")
     if callable(header_row):
-        return next(
-            (position for position, row in enumerate(rows) if header_row(row)), filled.index(max(filled))
-        )
+        return next((at for at, row in enumerate(rows) if header_row(row)), filled.index(max(filled)))
     if header_row is not None:
         if not 1 <= header_row <= len(rows) or not filled[header_row - 1]:
             raise ValueError(f"Row {header_row} is not a row with names among the first {len(rows)}.")
@@ -137,7 +134,7 @@ def header_position(rows: list[list[Any]], header_row: Header = None) -> int:
         _check_first_case(rows, position, below)
     return position
 
-# %% ../../nbs/07_data/05_layout.ipynb #b2113799
+# %% ../../nbs/07_data/05_layout.ipynb #aac37fcd
 def is_text(column: pa.ChunkedArray) -> bool:
     "Whether an Arrow column holds plain text."
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
@@ -159,7 +156,7 @@ def named_columns(table: pa.Table) -> pa.Table:
         raise ValueError(f"More than one column is called {repeated[0]!r}.")
     return table
 
-
+# %% ../../nbs/07_data/05_layout.ipynb #35bdcc79
 def filled_rows(table: pa.Table) -> Array:
     "Which rows hold anything. With only one column, a blank is a missing value and counts."
     is_row = np.full(table.num_rows, table.num_columns == 1)

@@ -45,18 +45,8 @@ class RawTable(NamedTuple):
         is_row = np.trim_zeros(self.is_row, "b")
         return table.take(pa.array(is_row.cumsum() - 1, mask=~is_row))
 
-# %% ../../nbs/07_data/10_opening.ipynb #4eb794e0
-def _read_bytes(path: Path) -> bytes:
-    check_bytes(path.stat().st_size)
-    content = io.BytesIO()
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        while block := file.read(1 << 24):
-            content.write(block)
-            check_bytes(content.tell())
-    return content.getvalue()
-
-
-def _parquet_sheet(source: bytes | Path) -> RawTable:
+# %% ../../nbs/07_data/10_opening.ipynb #cc86bcae
+def _from_parquet(source: bytes | Path) -> RawTable:
     table = read_parquet(source)
     index = [name for name in table.column_names if name.startswith(UNNAMED_INDEX)]  # never a predictor
     return RawTable(named_columns(table.drop_columns(index)), stored=table.select(index))
@@ -68,7 +58,7 @@ def _unpadded(table: pa.Table, delimiter: str | None = None) -> RawTable:
     return RawTable(table, delimiter) if is_row.all() else RawTable(table.filter(is_row), delimiter, is_row)
 
 
-def _workbook_sheet(table: pa.Table) -> RawTable:
+def _from_workbook(table: pa.Table) -> RawTable:
     "A column of several types becomes text, to be read like a CSV file's."
     found = _unpadded(table)
     table = found.table
@@ -77,18 +67,31 @@ def _workbook_sheet(table: pa.Table) -> RawTable:
         table = table.set_column(place, table.column_names[place], as_text(table[place]).fill_null(""))
     return found._replace(table=table, stored=found.table.select(mixed))
 
+# %% ../../nbs/07_data/10_opening.ipynb #caa22e3f
+def _read_bytes(path: Path) -> bytes:
+    check_bytes(path.stat().st_size)
+    content = io.BytesIO()
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        while block := file.read(1 << 24):
+            content.write(block)
+            check_bytes(content.tell())
+    return content.getvalue()
+
 
 def _found_in(path: Path, sheet: str | None, header_row: Header, encoding: str | None) -> RawTable:
     if path.is_dir():
-        return _parquet_sheet(path)
+        return _from_parquet(path)
     if not (data := _read_bytes(path)):
         raise ValueError("The file is empty.")
     if data.startswith(b"PAR1\x15"):
-        return _parquet_sheet(data)
+        return _from_parquet(data)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _workbook_sheet(read_workbook(data, sheet, header_row))
+        return _from_workbook(read_workbook(data, sheet, header_row))
     data = as_utf8(data, encoding)
     return _unpadded(*read_delimited(data, header_row))
+
+# %% ../../nbs/07_data/10_opening.ipynb #e7ff7d7e
+_BAD_FILE = ValueError, LookupError, EOFError, csv.Error, zlib.error, gzip.BadGzipFile, pa.ArrowException
 
 
 def read_raw(
@@ -100,16 +103,8 @@ def read_raw(
         if not found.table.num_rows:
             raise ValueError("The table has a header but no rows.")
         check_no_total(found.table)
-    except MemoryError:
+    except MemoryError:  # Arrow's is one of its own errors too
         raise
-    except (
-        ValueError,
-        LookupError,
-        EOFError,
-        csv.Error,
-        zlib.error,
-        gzip.BadGzipFile,
-        pa.ArrowException,
-    ) as error:
+    except _BAD_FILE as error:
         raise ValueError(f"{path}: {error}") from None
     return found

@@ -8,12 +8,11 @@ __all__ = ['cell_text', 'is_opaque', 'is_from_pandas', 'plainest', 'as_text']
 # %% ../../nbs/07_data/07_stored.ipynb #02254d0b
 import json
 from contextlib import suppress
-from typing import Any
 
 import pyarrow as pa
 
-# %% ../../nbs/07_data/07_stored.ipynb #dcd3b7a5
-def cell_text(cell: Any) -> str:
+# %% ../../nbs/07_data/07_stored.ipynb #b2d556bc
+def cell_text(cell: object) -> str:
     "One stored cell as text."
     if isinstance(cell, bytes):
         return f"0x{cell.hex()}"
@@ -21,7 +20,7 @@ def cell_text(cell: Any) -> str:
         return json.dumps(cell, ensure_ascii=False, default=cell_text)
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
-# %% ../../nbs/07_data/07_stored.ipynb #b588c46c
+# %% ../../nbs/07_data/07_stored.ipynb #de4068ef
 def is_opaque(column: pa.ChunkedArray) -> bool:
     "Whether a column holds bytes, lists, UUIDs or the like, in place of numbers, times or text."
     kind = column.type
@@ -33,7 +32,7 @@ def is_from_pandas(column: pa.ChunkedArray) -> bool:
     "Whether a column holds periods or intervals, which only pandas understands."
     return bool(getattr(column.type, "extension_name", "").startswith("pandas."))
 
-
+# %% ../../nbs/07_data/07_stored.ipynb #da12b3ab
 def plainest(column: pa.ChunkedArray) -> pa.ChunkedArray:
     "The same values in the plainest type that holds them all."
     if pa.types.is_dictionary(column.type):

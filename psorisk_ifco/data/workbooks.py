@@ -26,7 +26,7 @@ from psorisk_ifco.data.layout import (
 )
 from .stored import cell_text
 
-# %% ../../nbs/07_data/08_workbooks.ipynb #b89a1b75
+# %% ../../nbs/07_data/08_workbooks.ipynb #e951e052
 def _check_packed_workbook(data: bytes) -> None:
     "A small workbook can unpack to more than memory holds, so its stated sizes are checked first."
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -38,7 +38,7 @@ def _check_packed_workbook(data: bytes) -> None:
                 columns = sum((letter - 64) * 26**place for place, letter in enumerate(corner[1][::-1]))
                 check_size(int(corner[2]), columns, MAX_SHEET_CELLS)
 
-
+# %% ../../nbs/07_data/08_workbooks.ipynb #20e1cf03
 def _chosen_sheet(book: Any, name: str | None, header_row: Header) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
@@ -60,7 +60,7 @@ def _chosen_sheet(book: Any, name: str | None, header_row: Header) -> Any:
         raise ValueError(f"The table could be on any of the sheets {tables}. Choose one with sheet=NAME.")
     return next(sheet for sheet in sheets if sheet.name == tables[0])
 
-# %% ../../nbs/07_data/08_workbooks.ipynb #a36f6924
+# %% ../../nbs/07_data/08_workbooks.ipynb #64500919
 def _workbook_column(cells: tuple[Any, ...]) -> pa.Array:
     values = [None if cell == "" else float(cell) if type(cell) is int else cell for cell in cells]
     kinds = sorted(set(map(type, values)) - {type(None)}, key=str)
@@ -76,7 +76,8 @@ def _workbook_column(cells: tuple[Any, ...]) -> pa.Array:
     parts = [pa.array([cell if type(cell) is kind else None for cell in values]) for kind in kinds]
     return pa.UnionArray.from_sparse(which, parts)
 
-
+# %% ../../nbs/07_data/08_workbooks.ipynb #7c5680d8
+_STYLES = "xl/styles.xml"
 _PERCENT_STYLE = re.compile(rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%')
 
 
@@ -85,19 +86,17 @@ def _percent_columns(data: bytes, sheet: str, first_row: int) -> set[int]:
     if not data.startswith(b"PK"):
         return set()
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if "xl/styles.xml" not in archive.namelist() or not _PERCENT_STYLE.search(
-            archive.read("xl/styles.xml")
-        ):
-            return set()
+        styles = archive.read(_STYLES) if _STYLES in archive.namelist() else b""
+    if not _PERCENT_STYLE.search(styles):
+        return set()
     from openpyxl import load_workbook  # calamine is far quicker, but gives no formats
 
-    rows = load_workbook(io.BytesIO(data), read_only=True, data_only=True)[sheet].iter_rows(
-        first_row, first_row + TOP_ROWS
-    )
+    book = load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+    rows = book[sheet].iter_rows(first_row, first_row + TOP_ROWS)
     numbers = (cell for row in rows for cell in row if cell.data_type == "n" and cell.value is not None)
     return {cell.column - 1 for cell in numbers if "%" in re.sub(r'".*?"|\\.', "", cell.number_format)}
 
-
+# %% ../../nbs/07_data/08_workbooks.ipynb #ec88ab30
 def read_workbook(data: bytes, name: str | None = None, header_row: Header = None) -> pa.Table:
     "The table on the sheet called `name`, or on the only one that shows a table."
     from python_calamine import CalamineError, CalamineWorkbook

@@ -67,7 +67,7 @@ def write_delimited(table: pa.Table, file: IO[bytes], delimiter: str = ",", for_
     options = pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter, quoting_style=quoting)
     pyarrow.csv.write_csv(table, file, options)
 
-# %% ../../nbs/07_data/13_writing.ipynb #3e818f0e
+# %% ../../nbs/07_data/13_writing.ipynb #2ddb27a5
 _DIGITS = 15
 _USUAL_WIDTH = 8  # of a column, in characters
 _FIRST_DAY = date(1900, 3, 1)  # Excel counts a 29 February 1900 that never was
@@ -82,9 +82,8 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
     if isinstance(cell, int):
         return (cell, "0") if abs(cell) < 10**_DIGITS else (str(cell), "")
     if isinstance(cell, Decimal):
-        return (
-            cell if Decimal(f"{cell:.{_DIGITS}g}") == cell and abs(cell) < 10**_DIGITS else f"{cell:f}"
-        ), ""
+        is_exact = Decimal(f"{cell:.{_DIGITS}g}") == cell and abs(cell) < 10**_DIGITS
+        return cell if is_exact else f"{cell:f}", ""
     fraction: float  # of a second, in microseconds
     if isinstance(cell, timedelta):
         form, fraction, fits = "[h]:mm:ss", cell.microseconds, cell.days >= 0
@@ -98,7 +97,7 @@ def _excel_cell(cell: Any) -> tuple[Any, str]:
         form, fraction, fits = "yyyy-mm-dd", 0, cell >= _FIRST_DAY
     return (cell, form + ".000" * bool(fraction)) if fits and not fraction % 1000 else (cell_text(cell), "")
 
-# %% ../../nbs/07_data/13_writing.ipynb #057fb986
+# %% ../../nbs/07_data/13_writing.ipynb #d458792b
 def _excel_column(column: pa.ChunkedArray) -> pa.ChunkedArray:
     column = plainest(column)
     if pa.types.is_float32(column.type):
@@ -113,12 +112,16 @@ def _write_text(sheet: Any, row: int, place: int, text: str, *_: Any) -> int:
         return sheet.write_rich_string(row, place, text[0], text[1], text[2:])
     return sheet.write_string(row, place, text) if text else 0
 
+# %% ../../nbs/07_data/13_writing.ipynb #a9b106a3
+_MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # of a sheet
+_OTHER_FORMATS = "Save it as .csv or .parquet."
+
 
 def _write_workbook(table: pa.Table, path: Path) -> None:
     from xlsxwriter import Workbook
 
-    if table.num_rows >= 2**20 or table.num_columns > 2**14:
-        raise ValueError("The table does not fit on an Excel sheet. Save it as .csv or .parquet.")
+    if table.num_rows >= _MOST_ROWS or table.num_columns > _MOST_COLUMNS:
+        raise ValueError(f"The table does not fit on an Excel sheet. {_OTHER_FORMATS}")
     table = pa.table([_excel_column(column) for column in table.columns], _headings(table))
     with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as book:
         sheet, styles = book.add_worksheet(), {"": None}
@@ -133,9 +136,7 @@ def _write_workbook(table: pa.Table, path: Path) -> None:
                 if form:
                     widths[place] = max(widths.get(place, 0), len(str(cell)) if form == "0" else len(form))
                 if sheet.write(number, place, cell, styles[form]):
-                    raise ValueError(
-                        f"Row {number:,} has a cell too long for Excel. Save it as .csv or .parquet."
-                    )
+                    raise ValueError(f"Row {number:,} has a cell too long for Excel. {_OTHER_FORMATS}")
         for place, width in widths.items():  # in a narrower column, Excel would show ####
             sheet.set_column(place, place, max(width, _USUAL_WIDTH) + 2)
 
