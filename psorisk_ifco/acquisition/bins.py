@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CANDIDATE_CUTS', 'MIN_BANDS', 'TELLING_BANDS', 'MAX_BANDS', 'SEARCH_PRICE', 'LEAST_GAIN', 'LEAST_SHARE', 'SPIKE_GAIN',
            'SPIKE_SHARE', 'MAX_SPIKES', 'MAX_LEVELS', 'PAPER_BINS', 'EDGE_ROUNDING', 'Examples', 'class_counts',
-           'equal_width_cuts', 'choose_cuts', 'Binned', 'bin_table']
+           'published_cuts', 'choose_cuts', 'Binned', 'bin_table']
 
 # %% ../../nbs/02_acquisition/10_bins.ipynb #baabe832
 import math
@@ -52,13 +52,13 @@ def class_counts(codes: Array, labels: Array, weights: Array, shape: tuple[int, 
     cells = np.bincount(codes * np.intp(shape[1]) + labels, weights, shape[0] * shape[1])
     return cells[: shape[0] * shape[1]].reshape(shape)
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #ac72b3b1
-def equal_width_cuts(values: Array, bins: int = PAPER_BINS) -> list[float]:
+# %% ../../nbs/02_acquisition/10_bins.ipynb #6cf6819b
+def published_cuts(values: Array) -> list[float]:
     "Cut-offs for a column's sorted distinct `values`."
     values = values[np.isfinite(values)]
     if len(values) < 2:
         return []
-    shares = np.arange(1, bins) / bins
+    shares = np.arange(1, PAPER_BINS) / PAPER_BINS
     edges = values[0] * (1 - shares) + values[-1] * shares
     above = np.searchsorted(values, edges - (EDGE_ROUNDING * edges - EDGE_ROUNDING * values[0])).clip(
         1, len(values) - 1
@@ -129,7 +129,7 @@ def choose_cuts(counts: Array, straddled: Sequence[int] = ()) -> tuple[Array, in
         _add_best_cut(running, sizes, is_edge, least_sides, True)
     return is_edge.nonzero()[0][1:-1], found
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #cff97c33
+# %% ../../nbs/02_acquisition/10_bins.ipynb #9260169b
 class Binned(NamedTuple):
     "One training column."
 
@@ -142,7 +142,7 @@ def _plain_column(found: Survey, published: bool) -> Column:
     if found.kind != "number":
         return found.column((), MAX_LEVELS)
     if published:
-        fine = equal_width_cuts(found.values)
+        fine = published_cuts(found.values)
     else:
         fine = with_tails(found.values, found.weights, cuts_for(found.values, found.weights, CANDIDATE_CUTS))
     return found.column(found.usable_cuts(sorted(set(fine))))  # huge whole numbers can be equal as floats

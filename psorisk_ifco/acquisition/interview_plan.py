@@ -6,11 +6,11 @@
 __all__ = ['MAX_STATES', 'MIN_ROWS', 'MAX_BRANCHES', 'PARENT_ROWS', 'Problem', 'Node', 'exact_plan', 'greedy_question',
            'answer_shares', 'greedy_plan', 'fits_exactly']
 
-# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #12d06c8d
+# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #479f940a
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,6 +44,25 @@ class Node(NamedTuple):
     question: int
     then: tuple[int, ...]
 
+# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #46e08461
+_Fork = tuple[int, Iterable[Any]] | None  # a question and its answers' states; None where the plan ends
+
+
+def _unfolded(problem: Problem, fork_at: Callable[[Any, tuple[int, int]], _Fork], start: Any) -> list[Node]:
+    nodes: list[Node] = []
+
+    def grow(state: Any, gaps: tuple[int, int]) -> int:
+        if min(gaps) <= 0 or (fork := fork_at(state, gaps)) is None:
+            return 0
+        index, (question, states) = len(nodes), fork
+        nodes.append(Node(question, ()))
+        then = (grow(later, problem.after(gaps, question, answer)) for answer, later in enumerate(states))
+        nodes[index] = Node(question, tuple(then))
+        return index
+
+    grow(start, problem.gaps)
+    return nodes
+
 # %% ../../nbs/02_acquisition/20_interview_plan.ipynb #695cf7fe
 def _masses(problem: Problem, answers: Array) -> Array:
     shape = [len(gains) for gains in problem.gains]
@@ -63,27 +82,18 @@ def _best_questions(problem: Problem, answers: Array) -> Array:
     prices = list(charges_by_state(terms_of(np.empty(0), problem.prices), mass.shape, n_answers))
     return backward_induction(stopping, mass, prices, n_answers, margin=0)[1]
 
-# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #ab063adb
+# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #35eb7693
 def exact_plan(problem: Problem, answers: Array) -> list[Node]:
     "The plan of least expected cost for these `answers`: questions × rows."
-    nodes: list[Node] = []
+    if min(problem.gaps) <= 0:
+        return []
+    best = _best_questions(problem, answers)
 
-    def grow(state: tuple[int, ...], gaps: tuple[int, int]) -> int:
-        if min(gaps) <= 0:
-            return 0
-        index, question = len(nodes), int(best[state])
-        nodes.append(Node(question, ()))
-        then = [
-            grow((*state[:question], answer, *state[question + 1 :]), problem.after(gaps, question, answer))
-            for answer in range(len(problem.gains[question]))
-        ]
-        nodes[index] = Node(question, tuple(then))
-        return index
+    def fork_at(state: tuple[int, ...], _: tuple[int, int]) -> _Fork:
+        at = int(best[state])
+        return at, ((*state[:at], answer, *state[at + 1 :]) for answer in range(len(problem.gains[at])))
 
-    if min(problem.gaps) > 0:
-        best = _best_questions(problem, answers)
-        grow((-1,) * len(problem.gains), problem.gaps)
-    return nodes
+    return _unfolded(problem, fork_at, (-1,) * len(problem.gains))
 
 # %% ../../nbs/02_acquisition/20_interview_plan.ipynb #465edc93
 def greedy_question(
@@ -116,32 +126,22 @@ def answer_shares(problem: Problem, answers: Array, prior: Sequence[Array] | Non
     counts = [np.bincount(given, minlength=len(x)) + x for given, x in zip(answers, extra, strict=True)]
     return [count / count.sum() for count in counts]
 
-# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #4f6f4e68
+# %% ../../nbs/02_acquisition/20_interview_plan.ipynb #70753c96
 def greedy_plan(problem: Problem, answers: Array) -> list[Node]:
     "A plan for the paths that many rows take."
-    nodes: list[Node] = []
     fewest = max(MIN_ROWS, answers.shape[1] // MAX_BRANCHES)
+    scoring = [at for at, gains in enumerate(problem.gains) if gains[-1]]
 
-    def grow(rows: Array, asked: list[int], gaps: tuple[int, int], prior: list[Array] | None) -> int:
-        if min(gaps) <= 0 or rows.shape[1] < fewest:
-            return 0
+    def fork_at(state: tuple[Array, list[int], list[Array] | None], gaps: tuple[int, int]) -> _Fork:
+        rows, asked, prior = state
+        if rows.shape[1] < fewest:
+            return None
         shares, paid = answer_shares(problem, rows, prior), [problem.prices[j] for j in asked]
-        prices = {
-            j: price.after(paid)
-            for j, price in enumerate(problem.prices)
-            if j not in asked and problem.gains[j][-1]
-        }
-        index, question = len(nodes), greedy_question(problem, gaps, shares, prices)
-        nodes.append(Node(question, ()))
-        then = []
-        for answer in range(len(problem.gains[question])):
-            own, later = rows[:, rows[question] == answer], problem.after(gaps, question, answer)
-            then.append(grow(own, [*asked, question], later, shares))
-        nodes[index] = Node(question, tuple(then))
-        return index
+        prices = {j: problem.prices[j].after(paid) for j in scoring if j not in asked}
+        at = greedy_question(problem, gaps, shares, prices)
+        return at, ((rows[:, rows[at] == answer], [*asked, at], shares) for answer in range(len(shares[at])))
 
-    grow(answers, [], problem.gaps, None)
-    return nodes
+    return _unfolded(problem, fork_at, (answers, [], None))
 
 
 def fits_exactly(problem: Problem) -> bool:

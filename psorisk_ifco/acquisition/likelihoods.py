@@ -6,9 +6,10 @@
 __all__ = ['TINY', 'LEAST_BELIEF', 'LEAST_SHARE', 'Likelihoods', 'starts_of', 'naive_bayes', 'forecast', 'condition',
            'normalised', 'observe']
 
-# %% ../../nbs/02_acquisition/07_likelihoods.ipynb #69feebb8
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+# %% ../../nbs/02_acquisition/07_likelihoods.ipynb #6269bbbc
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +20,6 @@ from ..core.table import Array
 TINY = 1e-300  # added to a divisor that may be zero
 LEAST_BELIEF = 1e-200  # no class is ever ruled out altogether
 LEAST_SHARE = 1e-20  # nor any component, which single precision would soon round to zero
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # %% ../../nbs/02_acquisition/07_likelihoods.ipynb #bf7e9af6
 class Likelihoods(NamedTuple):
@@ -43,10 +42,8 @@ def naive_bayes(counts: Sequence[Array], totals: Array) -> Likelihoods:
     shares, starts = np.ones((len(totals), 1), np.float32), starts_of([len(n) for n in counts])
     return Likelihoods(totals / totals.sum(), shares, tables[..., None].astype(np.float32), starts)
 
-# %% ../../nbs/02_acquisition/07_likelihoods.ipynb #5a752c24
-def _summing_kernel(function: _Function) -> _Function:
-    "A kernel that may reorder its sums, so that they are vectorised."
-    return kernel(function, fastmath={"reassoc", "arcp"})
+# %% ../../nbs/02_acquisition/07_likelihoods.ipynb #7ee69ecb
+_summing_kernel = partial(kernel, fastmath={"reassoc", "arcp"})  # reorders its sums, to vectorise them
 
 
 @_summing_kernel

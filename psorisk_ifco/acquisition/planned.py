@@ -36,7 +36,7 @@ def _first_able(policy: "PlannedPolicy", *kinds: type[Solution]) -> Solution | P
     able = (kind for kind in kinds if policy.about.exact and kind.can_solve(policy.numbers.model))
     return policy._solved(next(able, None))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #4cd02a40
+# %% ../../nbs/02_acquisition/17_planned.ipynb #6719f1d9
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -107,9 +107,10 @@ class PlannedPolicy(Policy, Saved):
 
     def follow(self, codes: Array) -> Endings:
         asked, beliefs, costs = self._solver.follow(codes)
-        used = asked.any(axis=1)
-        undecided = asked.any(axis=0) & ~(asked[used] & (codes[used] != SKIP)).any(axis=0)
-        assumed = assumed_answers(self, codes, asked)
+        answered = np.zeros(len(costs), bool)
+        for at in np.flatnonzero(asked.any(axis=1)).tolist():
+            answered |= asked[at] & (codes[at] != SKIP)
+        undecided, assumed = asked.any(axis=0) & ~answered, assumed_answers(self, codes, asked)
         return Endings(asked, beliefs, decide(beliefs, self.terms.losses), costs, undecided, assumed)
 
     def to_json(self) -> str:
