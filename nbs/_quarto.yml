@@ -6,6 +6,8 @@ format:
   html:
     theme: cosmo
     toc: true
+    code-overflow: wrap
+    grid: {body-width: 1100px, margin-width: 200px}
     html-math-method: mathml  # so that the site works offline
 
 website:
