@@ -1619,6 +1619,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'psorisk_ifco.core.rows._in_cases': ('08_core/rows.html#_in_cases', 'psorisk_ifco/core/rows.py'),
                                         'psorisk_ifco.core.rows._load_libraries': ( '08_core/rows.html#_load_libraries',
                                                                                     'psorisk_ifco/core/rows.py'),
+                                        'psorisk_ifco.core.rows._narrowed': ('08_core/rows.html#_narrowed', 'psorisk_ifco/core/rows.py'),
                                         'psorisk_ifco.core.rows.check_usable': ( '08_core/rows.html#check_usable',
                                                                                  'psorisk_ifco/core/rows.py'),
                                         'psorisk_ifco.core.rows.on_grid': ('08_core/rows.html#on_grid', 'psorisk_ifco/core/rows.py'),

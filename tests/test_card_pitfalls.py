@@ -220,6 +220,9 @@ def test_the_target_is_never_its_own_predictor():
     model = PSORisk(4, random_state=0).fit(X.assign(died=y), y)
     assert model.ignored_ == IFCO().fit(X.assign(died=y), y).ignored_ == {"died": "the target"}
     assert model.card_ == fit(X, y)
+    weights = np.arange(len(y)) % 5  # some rows drop out
+    for estimator in PSORisk(4), IFCO():
+        assert estimator.fit(X.assign(died=y), y, weights).ignored_ == {"died": "the target"}
 
 
 def test_yes_and_no_take_a_direction_and_categorical_truths_are_a_flag():

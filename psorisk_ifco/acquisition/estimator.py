@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #b1cd7e09
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #2b83ce90
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -30,19 +30,18 @@ from psorisk_ifco.acquisition.learning import (
 from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description, mean_answer
-from ..core.aligned import check_aligned
 from ..core.chance import NoSignalWarning
 from ..core.events import event_position
 from ..core.notices import warn
-from ..core.rows import check_usable, target_name
+from ..core.rows import Training, check_usable, target_name, training_rows
 from ..core.settings import reading, recorded
-from ..core.table import Array, as_frame, read_target, target_among, training_frame
+from ..core.table import Array, as_frame
 from ..core.values import text_of
-from ..core.weights import class_sums, evidence, read_class_weight, read_weights
+from ..core.weights import class_sums, evidence, read_class_weight
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #6ece8057
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #38c80be6
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -113,10 +112,10 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the policy from a DataFrame or an array. Whole-number weights count as copies of their rows."
-        frame, classes, labels, weights = _training_rows(X, y, sample_weight)
-        self.policy_, self.ignored_ = _fit(self.get_params(deep=False), frame, y, classes, labels, weights)
+        rows = _training_rows(X, y, sample_weight)
+        self.policy_, self.ignored_ = _fit(self.get_params(deep=False), rows, y)
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
-        self.classes_, self._names = classes, frame.columns.tolist()
+        self.classes_, self._names = rows.classes, rows.frame.columns.tolist()
         self.n_features_in_ = len(self._names)
         self.__dict__.pop("feature_names_in_", None)
         if hasattr(X, "columns"):
@@ -172,23 +171,16 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #756e4031
-def _training_rows(X: Any, y: Any, sample_weight: Any) -> tuple[pd.DataFrame, Array, Array, Array]:
-    "The rows that have any weight, their classes, each row's position among those, and the weights."
-    frame = training_frame(X)
-    check_aligned(X, y, "y", fitting=True)
-    check_aligned(X, sample_weight, "sample_weight", fitting=True)
-    classes, labels = read_target(y, len(frame))
-    weights = read_weights(sample_weight, len(frame))
-    if weights is not None and not (kept := weights > 0).all():
-        present, labels = np.unique(labels[kept], return_inverse=True)
-        frame, classes, weights = frame[kept], classes[present], weights[kept]
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #3828a19d
+def _training_rows(X: Any, y: Any, sample_weight: Any) -> Training:
+    "The rows that have any weight, in as many classes as a policy can tell apart."
+    rows = training_rows(X, y, sample_weight)
+    classes = rows.classes
     if len(classes) == 1:
         raise ValueError(f"The target has one class, {classes.tolist()[0]!r}; a policy needs two or more.")
     if len(classes) > MAX_CLASSES:
         raise ValueError(f"The target has {len(classes):,} classes; the limit is {MAX_CLASSES}.")
-    weights = np.ones(len(frame)) if weights is None else np.array(weights)
-    return frame, classes, labels.astype(np.uint8), weights
+    return rows._replace(labels=rows.labels.astype(np.uint8))
 
 
 def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
@@ -202,16 +194,16 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #19368143
-def _fit(
-    given: Mapping[str, Any], frame: pd.DataFrame, y: Any, classes: Array, labels: Array, weights: Array
-) -> tuple[PlannedPolicy, dict[str, str]]:
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #fe1fb06a
+def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy, dict[str, str]]:
+    frame, classes, labels, _, leaked = rows
+    weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
     budget, published = _budget(given), bool(given["published"])
     losses = read_losses(given["misclassification_costs"], classes.tolist())
     if len(classes) > 2 and given["positive"] is not None:
         raise ValueError(f"`positive` is for two classes, but the target has {len(classes)}.")
     event = event_position(classes, given["positive"]) if len(classes) == 2 else 0
-    how, leaked = reading(given), target_among(frame, y)
+    how = reading(given)
     how = replace(how, exclude={*how.exclude, *leaked})
     sums = class_sums(weights, labels, len(classes))
     worth = evidence(sums, how.sampling_weights)

@@ -24,7 +24,7 @@ from psorisk_ifco.core.values import (
     Labels,
 )
 
-# %% ../../nbs/08_core/15_survey.ipynb #f01d66b5
+# %% ../../nbs/08_core/15_survey.ipynb #49c558d2
 _ENOUGH_CASES = 10.0  # or a quarter of a table that is too small for that
 
 
@@ -40,10 +40,10 @@ class Limit(NamedTuple):
     number: float  # the furthest in that they can be
     weight: float
 
-# %% ../../nbs/08_core/15_survey.ipynb #9664c20b
+
 Kind = Literal["number", "flag", "category", "date"]
 
-
+# %% ../../nbs/08_core/15_survey.ipynb #bb347c6c
 @dataclass
 class Survey:
     "One training column, summarised."
@@ -145,7 +145,7 @@ def tally(values: Array, weights: Array | None) -> tuple[Array, Array]:
     starts = changes.nonzero()[0]
     return ordered[starts[:-1]], np.subtract(starts[1:], starts[:-1], dtype=float)
 
-# %% ../../nbs/08_core/15_survey.ipynb #1d1b455b
+# %% ../../nbs/08_core/15_survey.ipynb #4209b8fa
 def _seven_digits(values: Array) -> Array:
     "Single-precision numbers as the decimals that they stand for."
     wide = values.astype(float)
@@ -160,13 +160,14 @@ def _weight_of(rows: Array, weights: Array | None) -> float:
 
 def number_survey(name: str, numbers: Array, weights: Array | None, special: tuple[float, ...]) -> Survey:
     "The survey of a column of numbers."
-    aside = numbers != numbers
-    missing, coded = _weight_of(aside, weights), []
-    for value in special:
-        coded.append(_weight_of(rows := numbers == value, weights))
-        aside |= rows
-    if np.count_nonzero(aside):
-        numbers, weights = numbers[~aside], None if weights is None else weights[~aside]
+    missing, coded = 0.0, []
+    if special or numbers.dtype.kind == "f":  # whole numbers have no blanks
+        missing = _weight_of(aside := numbers != numbers, weights)
+        for value in special:
+            coded.append(_weight_of(rows := numbers == value, weights))
+            aside |= rows
+        if np.count_nonzero(aside):
+            numbers, weights = numbers[~aside], None if weights is None else weights[~aside]
     values, totals = tally(numbers, weights)
     values = _seven_digits(values) if values.dtype == np.float32 else values.astype(float, copy=False)
     is_flag = not special and 0 < len(values) <= 2 and {0, 1}.issuperset(values.tolist())
