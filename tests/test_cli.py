@@ -126,7 +126,7 @@ def test_predict_gives_the_cards_answers(run, output):
 
 def test_predict_gives_the_policys_answers(run):
     scored = pd.read_csv(io.StringIO(run("predict policy.json loans.csv --reasons").out))
-    policy = load_model("policy.json")
+    policy = load_model("policy.json").policy
     assert (scored["decision"] == policy.predict(scored)).all()
     asked = [set(row.index[row]) for _, row in policy.acquired(scored).head(30).iterrows()]
     assert [set(names.split(", ")) for names in scored["asked"].head(30)] == asked
@@ -140,13 +140,13 @@ def test_plan_reads_costs_as_people_save_them(run):
         "plan loans.csv --target outcome --costs costs.csv --error-costs errors.csv -o priced.json"
     ).out
     assert "Cross-validated accuracy" in printed and "Cross-validated cost" in printed
-    policy = load_model("priced.json")
+    policy = load_model("priced.json").policy
     assert {price.feature: price.cost for price in policy.prices}["checking_status"] == 2.5
     assert np.array(policy.about.losses).tolist() == [[0, 500], [100, 0]]
 
 
 def test_ask_follows_the_policy_and_asks_again_after_a_slip(run):
-    row, policy = read_table("loans.csv").iloc[[1]], load_model("policy.json")
+    row, policy = read_table("loans.csv").iloc[[1]], load_model("policy.json").policy
     answers = [str(answer).upper() for answer in policy.explain(row)["answer"]]
     printed = run("ask policy.json", "\n".join(["what?", *answers, ""])).out
     assert printed.count("Try again") == 1 and f"Decision: {policy.predict(row)[0]}" in printed

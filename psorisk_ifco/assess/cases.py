@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/05_assess/06_cases.ipynb #a8a9fdc9
+# %% ../../nbs/05_assess/06_cases.ipynb #4718e4f8
 from functools import partial
 from itertools import cycle, pairwise
 from typing import Any
@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 
 from ..acquisition.policy import Policy
 from ..acquisition.walk import SKIP
-from .models import as_policy
+from .models import as_model, as_policy
 from .style import BLUE, ORANGE, PALETTE, bar_axes, finish, legend_beside, plain
 from ..core.notices import collecting
 from ..core.numerals import written
@@ -64,20 +64,20 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     legend_beside(ax)
     return finish(ax, "Belief", "Answer", percent="x", grid=None)
 
-# %% ../../nbs/05_assess/06_cases.ipynb #8e0af1d0
+# %% ../../nbs/05_assess/06_cases.ipynb #c4926062
 def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.DataFrame:
     """What the policy would do at each belief from `lower` to `upper`, at the first `stages` of one `row`.
 
     `question` is blank where it would stop and give `decision`. `belief` is where the row really stood.
     """
-    policy: Any = as_policy(model)
-    if len(policy.classes) != 2 or not hasattr(policy, "actions"):
+    policy, actions_at = as_policy(model), as_model(model).actions
+    if len(policy.classes) != 2 or actions_at is None:
         raise ValueError("Decision regions can be drawn only for an IFCO policy with two classes.")
     with collecting():  # the trace gives the same warnings
         history, case, table = model.explain(row), policy.start(), []
     edges = np.linspace(0, 1, GRID_POINTS + 1)
     for stage, after in enumerate(belief_trace(model, row).index[:stages]):
-        actions, belief = policy.actions(case, (edges[1:] + edges[:-1]) / 2), case.belief.iloc[policy.event]
+        actions, belief = actions_at(case, (edges[1:] + edges[:-1]) / 2), case.belief.iloc[policy.event]
         pairs = zip(actions["question"], actions["decision"], strict=True)
         choices = [
             (None, decision) if pd.isna(question) else (question, None) for question, decision in pairs
@@ -86,9 +86,9 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
         for start, end in pairwise([*starts, GRID_POINTS]):
             table.append((stage, after, edges[start], edges[end], *choices[start], belief))
         if stage < len(history):
-            answer = history["answer"].iloc[stage]
+            question, answer = history[["question", "answer"]].iloc[stage]
             with collecting():
-                case.skip() if _code(policy, case.question, answer) == SKIP else case.answer(answer)
+                case.skip() if _code(policy, question, answer) == SKIP else case.answer(answer)
     names = ["stage", "after", "lower", "upper", "question", "decision", "belief"]
     regions = pd.DataFrame(table, columns=names, dtype=object)
     numeric = {"stage": int, "lower": float, "upper": float, "belief": float}

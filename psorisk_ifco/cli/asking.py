@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #e6a8167f
+# %% ../../nbs/09_cli/07_asking.ipynb #ba75a508
 import sys
 from argparse import Namespace
 from typing import Any
@@ -14,7 +14,6 @@ import pandas as pd
 
 from ..acquisition.policy import Case, Policy
 from ..assess.model import Model
-from ..assess.models import as_model, as_policy
 from .inputs import cost_table, model_frame, open_table
 from .models import load_model
 from .terminal import say, step
@@ -96,12 +95,14 @@ def _belief(case: Case) -> str:
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
     return f"Risk that {case.policy.target} is {text_of(classes[case.policy.event])}: {risk}"
 
-# %% ../../nbs/09_cli/07_asking.ipynb #aef6e165
-def _policy(model: Model, options: Namespace) -> Policy:
-    if model.card is None:
+# %% ../../nbs/09_cli/07_asking.ipynb #76e3af4c
+def _policy(model: Model, options: Namespace) -> tuple[Policy, float | None]:
+    "The policy to follow, and any threshold of risk at which it decides."
+    if model.policy is not None:
         if options.threshold is not None or options.data or options.costs:
             raise ValueError("--threshold, --data and --costs are for cards; a policy has its own.")
-        return as_policy(model.policy)
+        return model.policy, model.threshold
+    assert model.card is not None
     past, costs = pd.DataFrame(columns=model.features), None
     if options.data:
         past = model_frame(open_table(options.data, options), model, options)
@@ -109,7 +110,8 @@ def _policy(model: Model, options: Namespace) -> Policy:
         costs = cost_table(options.costs, model.features, options)
         costs = costs[costs["feature"].isin(model.features)]
     with step("Planning the questions"):
-        return model.card.interview(past, 0.5 if options.threshold is None else options.threshold, costs)
+        threshold = 0.5 if options.threshold is None else options.threshold
+        return model.card.interview(past, threshold, costs), threshold
 
 
 def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
@@ -120,10 +122,10 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-# %% ../../nbs/09_cli/07_asking.ipynb #db133ecc
+# %% ../../nbs/09_cli/07_asking.ipynb #3b57a6f4
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
-    policy = _policy(as_model(load_model(options.model)), options)
+    policy, threshold = _policy(load_model(options.model), options)
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
     say("Press Enter to skip a question.")
@@ -135,7 +137,7 @@ def ask(options: Namespace) -> None:
         say("\nNo decision: it depends on the answers that were skipped.")
     else:
         rule = ""
-        if threshold := getattr(policy, "threshold", None):
+        if threshold:
             side = "at least" if case.decision == policy.classes[policy.event] else "under"
             rule = f" (the risk is {side} {100 * threshold:.6g}%)"
         say(f"\nDecision: {text_of(case.decision)}{rule}")

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['export']
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #eda65b60
+# %% ../../nbs/09_cli/09_exporting.ipynb #70958d74
 from argparse import Namespace
 from pathlib import Path
 
-from ..assess.models import as_model
 from ..card.scorecard import ScoreCard
 from .models import load_model
 from .terminal import emit, note
@@ -17,7 +16,7 @@ from ..core.saving import write_text
 
 _FORMATS = {".sql": "sql", ".html": "html", ".htm": "html", ".md": "markdown", ".txt": "text"}
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #b346d385
+# %% ../../nbs/09_cli/09_exporting.ipynb #be0723fe
 def _exported(card: ScoreCard, options: Namespace) -> str:
     for_sql = options.table or options.dialect or options.keep or options.reasons
     suffix = Path(options.output or "").suffix.lower()
@@ -37,7 +36,7 @@ def _exported(card: ScoreCard, options: Namespace) -> str:
 
 def export(options: Namespace) -> None:
     "`psorisk export`"
-    if (card := as_model(load_model(options.model)).card) is None:
+    if (card := load_model(options.model).card) is None:
         raise ValueError(f"{options.model} holds a policy; only a card can be exported.")
     text = _exported(card, options).rstrip("\n") + "\n"
     if options.output:

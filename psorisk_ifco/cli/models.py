@@ -5,27 +5,28 @@
 # %% auto #0
 __all__ = ['load_model']
 
-# %% ../../nbs/09_cli/03_models.ipynb #67126699
+# %% ../../nbs/09_cli/03_models.ipynb #b97ccb28
 from importlib import import_module
-from typing import Any
 
+from ..assess.model import Model
 from ..core.saving import ModelFileError, open_model, read_model_file
 
-_CLASSES = {
-    "card": ("card.scorecard", "ScoreCard"),
-    "interview": ("acquisition.interview", "Interview"),
-    "policy": ("acquisition.planned", "PlannedPolicy"),
+_VIEWS = {  # for each kind of file: a module of `assess`, and its class
+    "card": ("card_view", "CardModel"),
+    "interview": ("policy_view", "InterviewModel"),
+    "policy": ("policy_view", "PlannedModel"),
 }
 
 
-def load_model(path: str) -> Any:
+def load_model(path: str) -> Model:
     "The card, interview or policy in a file."
     text = read_model_file(path)
     try:
         kind = open_model(text)[0]
-        if kind not in _CLASSES:
+        if kind not in _VIEWS:
             raise ModelFileError(f"The model file holds a {kind!r}, which this release does not know.")
-        module, name = _CLASSES[kind]
-        return getattr(import_module(f"psorisk_ifco.{module}"), name).from_json(text)
+        module, name = _VIEWS[kind]
+        view = getattr(import_module(f"psorisk_ifco.assess.{module}"), name)
+        return view(view.holds.from_json(text))
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #85538e42
+# %% ../../nbs/09_cli/08_reporting.ipynb #00b36b68
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from ..assess.model import Model
-from ..assess.models import as_model
 from . import inputs
 from .models import load_model
 from .terminal import note, say, step
@@ -76,10 +75,10 @@ def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: 
         settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
     return settings
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #83504373
+# %% ../../nbs/09_cli/08_reporting.ipynb #93b0fc8d
 def report(options: Namespace) -> None:
     "`psorisk report`"
-    model = as_model(saved := load_model(options.model))
+    model = load_model(options.model)
     with relaying() as said:
         current, reference = _read(options.file, model, options), None
         X = inputs.with_orders(current.frame, options.order)
@@ -97,7 +96,7 @@ def report(options: Namespace) -> None:
     labels = y.dropna().unique()
     y = y.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
     with step("Validating"):
-        found = validate(saved, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
+        found = validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
     found = replace(found, warnings=tuple(map(as_options, dict.fromkeys([*map(str, said), *found.warnings]))))
     if options.output:
         with step("Drawing the report"):

@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['predict']
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #fe555418
+# %% ../../nbs/09_cli/06_scoring.ipynb #3c003a87
 from argparse import Namespace
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from ..assess.models import as_model
 from .inputs import model_frame, open_table
 from .models import load_model
 from .terminal import emit, note, step
 from ..data.writing import table_suffix, write_delimited, write_table
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #2f052b8a
+# %% ../../nbs/09_cli/06_scoring.ipynb #aeb48c72
 def _beside(table: pa.Table, results: dict[str, Any]) -> pa.Table:
     for wanted, values in results.items():
         name = wanted
@@ -34,7 +33,7 @@ def predict(options: Namespace) -> None:
     "`psorisk predict`"
     if options.output:
         table_suffix(options.output)
-    model, sheet = as_model(load_model(options.model)), open_table(options.file, options)
+    model, sheet = load_model(options.model), open_table(options.file, options)
     frame = model_frame(sheet, model, options)
     with step(f"Scoring {len(frame):,} rows"):
         results = model.results(frame, options.reasons)
