@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SCORES', 'CardModel']
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #ce039053
+# %% ../../nbs/05_assess/15_card_view.ipynb #e3c45c94
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .cutoffs import by_risk, card_cutoffs, corrected_cutoffs
-from .model import HeldOut, Model, Origin, assumed_column, ranked
+from .model import HeldOut, Model, Observed, Origin, assumed_column, ranked
 from .provenance import gives_counts
 from .sample import Sample
 from ..card.recalibration import event_rows
@@ -24,7 +24,21 @@ from ..core.values import text_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #40b92047
+# %% ../../nbs/05_assess/15_card_view.ipynb #6a8f4dc1
+def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
+    points, why = card.points(frame), card.reasons(frame, reasons) if reasons else {}
+    assumed = assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
+    return {"points": points, "risk": card.risk_at(points), **why, **assumed}
+
+
+def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:
+    if held is None:
+        return {"cutoffs": card_cutoffs(card, fixed)}
+    selection = ranked(held.use.mean().combine_first(0 * use), "chosen")
+    selection["on_card"] = selection["column"].isin(use.index)
+    return {"cutoffs": corrected_cutoffs(card, fixed, held.cells), "selection": selection}
+
+# %% ../../nbs/05_assess/15_card_view.ipynb #d73a3c75
 class CardModel(Model):
     card: ScoreCard
     holds = ScoreCard
@@ -47,28 +61,18 @@ class CardModel(Model):
     def scores(self, frame: pd.DataFrame) -> pd.Series:
         return pd.Series(self.card.points(frame), name="score")
 
-    def observe(self, frame: pd.DataFrame, truth: Array, n: Array) -> tuple[dict[str, Array], pd.Series]:
+    def observe(self, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
         points = self.card.points(frame)
         return {"score": points, "risk": self.card.risk_at(points)}, pd.Series(1.0, self.card.features)
 
     def results(self, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
-        card, points = self.card, self.card.points(frame)
-        found = {
-            "points": points,
-            "risk": card.risk_at(points),
-            **(card.reasons(frame, reasons) if reasons else {}),
-        }
-        return found | assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
+        return _results(self.card, frame, reasons)
 
     def questions(self, frame: pd.DataFrame) -> Array:
         return np.full(len(frame), len(self.columns))
 
     def tables(self, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, pd.DataFrame]:
-        if held is None:
-            return {"cutoffs": card_cutoffs(self.card, fixed)}
-        selection = ranked(held.use.mean().combine_first(0 * use), "chosen")
-        selection["on_card"] = selection["column"].isin(use.index)
-        return {"cutoffs": corrected_cutoffs(self.card, fixed, held.cells), "selection": selection}
+        return _tables(self.card, fixed, use, held)
 
     def was_fitted_to(self, sample: Sample, refit: Callable[[], Model]) -> bool:
         return gives_counts(self.card, sample)

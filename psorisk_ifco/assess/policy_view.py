@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PolicyModel', 'PlannedModel', 'InterviewModel']
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #37d94fb7
+# %% ../../nbs/05_assess/16_policy_view.ipynb #bd1507aa
 from collections.abc import Callable
 from typing import Any
 
@@ -21,6 +21,7 @@ from ..acquisition.policy_file import mean_answer
 from psorisk_ifco.assess.model import (
     HeldOut,
     Model,
+    Observed,
     Origin,
     assumed_column,
     class_positions,
@@ -33,7 +34,36 @@ from ..core.columns import Column
 from ..core.table import Array
 from ..core.values import text_of
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #a57800b7
+# %% ../../nbs/05_assess/16_policy_view.ipynb #85727f26
+def _observed(policy: Policy, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
+    outcome, losses = policy.outcome(frame), policy.losses
+    found = {
+        "correct": outcome.decision == truth,
+        "cost": outcome.cost,
+        "questions": outcome.asked.sum(0),
+    }
+    if outcome.undecided.any():
+        found["undecided"] = outcome.undecided
+    if losses is not None and not np.array_equal(losses, 1 - np.eye(len(losses))):
+        # A class that a resample never saw counts as the worst mistake.
+        found["loss"] = np.vstack([losses, losses.max(axis=0)])[truth, outcome.decision]
+    use = pd.Series([n[asked].sum() / n.sum() for asked in outcome.asked], policy.features, float)
+    return found | {"risk": outcome.belief[:, policy.event]}, use
+
+# %% ../../nbs/05_assess/16_policy_view.ipynb #df60edf9
+def _results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
+    outcome, names = policy.outcome(frame), policy.features
+    found = {"decision": pa.array(policy.classes).take(pa.array(outcome.decision, mask=outcome.undecided))}
+    if len(policy.classes) == 2:
+        found["risk"] = outcome.belief[:, policy.event]
+    else:
+        found |= {f"P({text_of(label)})": outcome.belief[:, at] for at, label in enumerate(policy.classes)}
+    found |= {"questions": outcome.asked.sum(axis=0), "cost": outcome.cost.round(10)}
+    if reasons:
+        found["asked"] = marked_names(outcome.asked, names, frame.columns)
+    return found | assumed_column(outcome.assumed, names, frame.columns)
+
+# %% ../../nbs/05_assess/16_policy_view.ipynb #39b5345d
 class PolicyModel(Model):
     policy: Policy
     holds: type = Policy
@@ -47,32 +77,11 @@ class PolicyModel(Model):
     def beliefs(self, frame: pd.DataFrame) -> Array:
         return self.policy.predict_proba(frame)
 
-    def observe(self, frame: pd.DataFrame, truth: Array, n: Array) -> tuple[dict[str, Array], pd.Series]:
-        outcome, losses = self.policy.outcome(frame), self.policy.losses
-        found = {
-            "correct": outcome.decision == truth,
-            "cost": outcome.cost,
-            "questions": outcome.asked.sum(0),
-        }
-        if outcome.undecided.any():
-            found["undecided"] = outcome.undecided
-        if losses is not None and not np.array_equal(losses, 1 - np.eye(len(losses))):
-            # A class that a resample never saw counts as the worst mistake.
-            found["loss"] = np.vstack([losses, losses.max(axis=0)])[truth, outcome.decision]
-        use = pd.Series([n[asked].sum() / n.sum() for asked in outcome.asked], self.policy.features, float)
-        return found | {"risk": outcome.belief[:, self.event]}, use
+    def observe(self, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
+        return _observed(self.policy, frame, truth, n)
 
     def results(self, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
-        outcome, names = self.policy.outcome(frame), self.policy.features
-        found = {"decision": pa.array(self.classes).take(pa.array(outcome.decision, mask=outcome.undecided))}
-        if len(self.classes) == 2:
-            found["risk"] = outcome.belief[:, self.event]
-        else:
-            found |= {f"P({text_of(label)})": outcome.belief[:, at] for at, label in enumerate(self.classes)}
-        found |= {"questions": outcome.asked.sum(axis=0), "cost": outcome.cost.round(10)}
-        if reasons:
-            found["asked"] = marked_names(outcome.asked, names, frame.columns)
-        return found | assumed_column(outcome.assumed, names, frame.columns)
+        return _results(self.policy, frame, reasons)
 
     def questions(self, frame: pd.DataFrame) -> Array:
         return self.policy.outcome(frame).asked.sum(axis=0)
