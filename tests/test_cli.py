@@ -244,3 +244,20 @@ def test_ctrl_c_on_an_ascii_terminal(tmp_path):
         assert any(rb"\xe2ge" in line for line in process.stdout)
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read().splitlines()[-1]) == (130, b"psorisk: stopped.")
+
+
+def test_scoring_asking_and_exporting_import_no_slow_library(tmp_path):
+    ScoreCard.from_lines({"age >= 65": 1}, {0: 0.1, 1: 0.6}).save(tmp_path / "card.json")
+    (tmp_path / "ward.csv").write_text("id,age\n1,70\n2,50\n")
+    commands = [
+        "predict card.json ward.csv",
+        "ask card.json --known age=70",
+        "export card.json --format text",
+    ]
+    program = (
+        "import sys; from psorisk_ifco.cli.main import main\n"
+        f"statuses = [main(command.split()) for command in {commands}]\n"
+        "print(statuses, {'sklearn', 'matplotlib', 'scipy.stats'} & set(sys.modules))"
+    )
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
+    assert done.stdout.splitlines()[-1] == b"[0, 0, 0] set()"

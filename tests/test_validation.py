@@ -109,9 +109,7 @@ def test_a_policy_of_version_1_is_recognised_by_its_cut_offs():
     policy = IFCO(random_state=0).fit(X_train, y_train).policy_
     older = PlannedPolicy(replace(policy.about, mean_answers=()), policy.numbers)
     assert is_training_table(as_model(older), read_sample(X_train, y_train))
-    assert not is_training_table(
-        as_model(older), read_sample(X_test, y_test)
-    )  # though both have 30% events
+    assert not is_training_table(as_model(older), read_sample(X_test, y_test))  # though both have 30% events
 
 
 def test_a_leaking_column_that_the_card_never_saw_is_left_out(model):
