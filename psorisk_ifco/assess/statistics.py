@@ -6,7 +6,7 @@
 __all__ = ['TRAINING_SPREAD', 'UNKNOWN', 'Estimate', 'around', 'share', 'mean', 'brier', 'delong', 'auc', 'calibration_intercept',
            'calibration_slope', 'summary', 'column_name', 'spread', 'summary_row']
 
-# %% ../../nbs/05_assess/08_statistics.ipynb #1b0fe277
+# %% ../../nbs/05_assess/08_statistics.ipynb #22ab9d73
 import math
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import scipy  # whose slow parts load when first used
 
-from ..card.calibration import fit_curve
+from ..card.calibration import calibrate
 from ..core.intervals import Z, placements, wilson
 from ..core.table import Array
 from ..export.sheet import RISK_FLOOR
@@ -97,7 +97,7 @@ def auc(cells: pd.DataFrame) -> Estimate:
         return _rate(area, min(_cases(side["n"].to_numpy(), side["n2"].to_numpy()) for _, side in sides))
     return _rate(area, area * (1 - area) / variance) if variance > 1e-20 else around(area, 0)
 
-# %% ../../nbs/05_assess/08_statistics.ipynb #620ac769
+# %% ../../nbs/05_assess/08_statistics.ipynb #b80f7761
 def _regression_inputs(cells: pd.DataFrame) -> tuple[Array, ...]:
     log_odds = scipy.special.logit(cells["risk"].clip(RISK_FLOOR, 1 - RISK_FLOOR))
     return tuple(np.array(column, float) for column in (log_odds, cells["event"], cells["n"], cells["n2"]))
@@ -120,7 +120,7 @@ def calibration_slope(cells: pd.DataFrame) -> Estimate:
     overlap = len(events) and len(others) and events.min() < others.max() and others.min() < events.max()
     if not overlap or cells.groupby("fold")["risk"].nunique().max() == 1:
         return UNKNOWN
-    _, intercept, slope = fit_curve(x, n, n * y, 0.0, float(scipy.special.logit(n @ y / n.sum())), 0.0)
+    intercept, slope = calibrate(x, n, n * y, ridge=0)
     fitted = scipy.special.expit(intercept + slope * x)
     information = n * fitted * (1 - fitted)
     centred = x - information @ x / information.sum()

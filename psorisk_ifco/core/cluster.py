@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/08_core/26_cluster.ipynb #c8c26b8c
+# %% ../../nbs/08_core/26_cluster.ipynb #370682e7
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add
@@ -17,6 +17,7 @@ import pandas as pd
 
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
+from .outcomes import BINARY
 from .reading import Reading, screened, table_mark
 from .rows import Block, Builder, Training, check_usable, on_grid, target_name
 from .survey import Survey
@@ -68,7 +69,7 @@ def _targets(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any]]:
     weights = [None] * X.npartitions if sample_weight is None else _partitions(sample_weight)
     return list(zip(_partitions(y), weights, strict=True))
 
-# %% ../../nbs/08_core/26_cluster.ipynb #1508e496
+# %% ../../nbs/08_core/26_cluster.ipynb #eeebadfd
 def _partition(worth: Evidence, classes: Array, frame: pd.DataFrame, y: pd.Series, weight: Any) -> Training:
     own_classes, labels, weights = _read(y, weight)
     labels = (own_classes == classes[1]).astype(np.uint8)[labels]
@@ -89,7 +90,7 @@ def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> li
 def _block(build: Builder, event: Label, names: list[str], part: Training) -> Block:
     assert part.weights is not None
     columns = {name: compact(part.frame[name]) for name in names}
-    return build(columns, part.weights, part.weights * (part.classes == event)[part.labels])
+    return build(columns, *BINARY.row_sums((part.classes == event)[part.labels], part.weights))
 
 
 def _count(count: Callable[..., Any], args: tuple[Any, ...], block: Block) -> Any:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Builder', 'Training', 'training_rows', 'on_grid', 'Block', 'Rows', 'target_name', 'check_usable', 'MemoryRows']
 
-# %% ../../nbs/08_core/25_rows.ipynb #f970e9cd
+# %% ../../nbs/08_core/25_rows.ipynb #89138285
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -18,6 +18,7 @@ import pandas as pd
 from .aligned import check_aligned
 from .cuts import round_between
 from .events import event_position
+from .outcomes import BINARY
 from .reading import Reading, survey_table
 from .survey import Survey
 from .table import Array, read_target, target_among, training_frame
@@ -136,7 +137,7 @@ def _in_cases(rows: Training, sampling: bool) -> tuple[Training, Evidence]:
     worth = evidence(class_sums(rows.weights, rows.labels, len(rows.classes)), sampling)
     return rows.weighted(on_grid(worth.cases(rows.weights, rows.labels))), worth
 
-# %% ../../nbs/08_core/25_rows.ipynb #43affdeb
+# %% ../../nbs/08_core/25_rows.ipynb #15bf0492
 class MemoryRows:
     "`Rows` from a table in memory."
 
@@ -161,7 +162,7 @@ class MemoryRows:
 
     def load(self, build: Builder) -> None:
         weights = np.ones(len(self._is_event)) if self._weights is None else self._weights
-        self._workers.data = build(self._values, weights, weights * self._is_event)
+        self._workers.data = build(self._values, *BINARY.row_sums(self._is_event, weights))
         self._values = {}
 
     def total(self, count: Callable[..., Any], *args: Any, merge: Callable[[Any, Any], Any] = add) -> Any:

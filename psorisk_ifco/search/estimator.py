@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/04_search/13_estimator.ipynb #dabc3411
+# %% ../../nbs/04_search/13_estimator.ipynb #5f1e9629
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -22,17 +22,18 @@ from ..card.risks import Curve
 from ..card.scorecard import ScoreCard
 from ..core.chance import NoSignalWarning
 from ..core.notices import warn
+from ..core.outcomes import BINARY
 from ..core.rows import MemoryRows, Rows
 from ..core.settings import recorded
 from ..core.table import Array, as_frame, is_partitioned
 from ..core.weights import read_class_weight
-from .default import Found, default_search
+from .default import default_search
 from .settings import check_columns, constrained_reading, constraints, swarm_settings
 from ..swarm.algorithm import Step
-from ..swarm.published import published_search
+from ..swarm.published import Found, published_search
 from ..swarm.representation import SwarmSettings
 
-# %% ../../nbs/04_search/13_estimator.ipynb #283ca69d
+# %% ../../nbs/04_search/13_estimator.ipynb #45c7c642
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -123,12 +124,8 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.card_ = _card(rows, found, given)
         _, n, events = map(sum, zip(*self.card_.history.counts, strict=True))
         self._class_weights = _class_weights(given, rows, np.array([n - events, events]))
-        self.classes_, self.ignored_, self._history, self._names = (
-            rows.classes,
-            rows.ignored,
-            found.history,
-            rows.names,
-        )
+        self.classes_, self.ignored_ = rows.classes, rows.ignored
+        self._history, self._names = found.history, rows.names
         self.n_features_in_ = len(rows.names)
         self.feature_names_in_ = np.array(rows.names, object)
         if not hasattr(X, "columns"):
@@ -138,9 +135,8 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def history_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        return pd.DataFrame(
-            self._history, pd.RangeIndex(1, len(self._history) + 1, name="iteration"), Step._fields
-        )
+        iterations = pd.RangeIndex(1, len(self._history) + 1, name="iteration")
+        return pd.DataFrame(self._history, iterations, Step._fields)
 
     def predict_proba(self, X: Any) -> Array:
         "The probability of each of `classes_`. A DataFrame needs only the card's columns."
@@ -163,7 +159,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.classifier_tags.multi_class = False
         return tags
 
-# %% ../../nbs/04_search/13_estimator.ipynb #b677580d
+# %% ../../nbs/04_search/13_estimator.ipynb #bf7e4325
 _PARAMETERS = tuple(PSORisk().get_params())  # once, since inspecting the signature is slow
 
 
@@ -173,7 +169,7 @@ def _class_weights(given: Mapping[str, Any], rows: Rows, totals: Array) -> Array
 
 
 def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tuple[Rows, Found]:
-    settings, wanted = swarm_settings(given), constraints(given)
+    settings, wanted, verbose = swarm_settings(given), constraints(given), given["verbose"]
     rng, how = np.random.default_rng(given["random_state"]), constrained_reading(given, wanted)
     rows: Rows
     if is_partitioned(X):
@@ -185,11 +181,11 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
     with closing(rows):
         check_columns(wanted, rows.names)
         if given["published"]:
-            return rows, published_search(rows, settings, rng, given["verbose"])
+            return rows, published_search(rows, settings, rng, verbose)
         steering = _class_weights(given, rows, rows.totals)[[1 - rows.event, rows.event]]
-        return rows, default_search(rows, wanted, settings, given["effort"], rng, given["verbose"], steering)
+        return rows, default_search(rows, BINARY, wanted, settings, given["effort"], steering, rng, verbose)
 
-
+# %% ../../nbs/04_search/13_estimator.ipynb #708f8674
 def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
     labels = rows.classes.tolist()
     curve, counts = restored(found.curve, found.counts, rows.evidence.restoring[[1 - rows.event, rows.event]])

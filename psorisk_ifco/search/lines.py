@@ -16,50 +16,40 @@ from ..core.columns import Column
 from ..core.table import Array
 from .unknown import stand_in
 
-# %% ../../nbs/04_search/10_lines.ipynb #65cde343
+# %% ../../nbs/04_search/10_lines.ipynb #eea93438
 def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Column, list[int]]:
     "The column for the card, and for each of its codes, one of the search's codes that it covers."
     if searched.kind == "category":
         pooled = len(searched.levels)
-        codes = [searched.level_codes.get(level, pooled) for level in named.levels] + [
-            pooled
-        ] * named.has_other
-        return named, [*codes, searched.missing_code]
+        codes = [searched.level_codes.get(level, pooled) for level in named.levels]
+        return named, [*codes, *[pooled] * named.has_other, searched.missing_code]
     if searched.kind == "flag":
         return searched, [0, 1, 2]
     bands = len(searched.cuts) + 1
-    used = [
-        band for band in range(1, bands) if any((mask >> band ^ mask >> (band - 1)) & 1 for mask in masks)
-    ]
+    used = [band for band in range(1, bands) if any((mask ^ mask << 1) >> band & 1 for mask in masks)]
     column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used), stand_in=0)
     return column, [0, *used, *range(bands, searched.new_code)]
 
-# %% ../../nbs/04_search/10_lines.ipynb #c591a7f5
+# %% ../../nbs/04_search/10_lines.ipynb #b6e7be48
 def _plainest(column: Column, codes: list[int], points: int) -> Condition:
     possible = range(column.missing_code + column.has_missing)
-    codes, rest = (
-        [code for code in possible if code in codes],
-        [code for code in possible if code not in codes],
-    )
+    rest = [code for code in possible if code not in codes]
+    codes = [code for code in possible if code in codes]
     if codes[0] >= column.missing_code - len(column.special):  # "is missing" has no plain opposite
         flip = False
     elif column.kind == "category" and not column.ordered:
         flip = not column.has_other and len(rest) - len(codes) < (2 if points < 0 else -1)
     else:
         flip = points < 0
-    return (
-        Condition(column.name, -points, tuple(rest)) if flip else Condition(column.name, points, tuple(codes))
-    )
+    return Condition(column.name, -points if flip else points, tuple(rest if flip else codes))
 
-
+# %% ../../nbs/04_search/10_lines.ipynb #7fcaf513
 def write_lines(
-    searched: Column, named: Column, counts: Array, masks: list[int], points: list[int], neutral: bool = False
+    searched: Column, named: Column, counts: Array, points: dict[int, int], neutral: bool = False
 ) -> tuple[Column, list[Condition], int]:
-    "One column's part of the card, and the search's code for its stand-in, from the search's `counts`."
-    column, covers = _card_column(searched, named, masks)
-    patterns = [
-        sum((mask >> code & 1) << bit for bit, mask in enumerate(masks)) for code in range(searched.new_code)
-    ]
+    "One column's part of the card, and the search's code for its stand-in, from the `points` of each mask."
+    column, covers = _card_column(searched, named, list(points))
+    patterns = [[mask >> code & 1 for mask in points] for code in range(searched.new_code)]
     answers = np.array([patterns.index(pattern) for pattern in patterns])
     n_ordinary = len(searched.levels) or searched.missing_code - len(searched.special)
     assumed = stand_in(answers, counts, np.arange(searched.new_code) < n_ordinary, neutral)
@@ -67,7 +57,7 @@ def write_lines(
     column = replace(column, stand_in=bisect(covers, assumed) - 1 if is_band else covers.index(assumed))
     lines = [
         _plainest(column, [code for code, old in enumerate(covers) if mask >> old & 1], value)
-        for mask, value in zip(masks, points, strict=True)
+        for mask, value in points.items()
     ]
     # Bands of a number read from the lowest up, and anything else from the most points down.
     lines.sort(key=lambda line: (line.codes or ()) if column.kind == "number" else (-line.points,))

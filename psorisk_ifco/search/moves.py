@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['rank_moves']
 
-# %% ../../nbs/04_search/06_moves.ipynb #8cef8274
+# %% ../../nbs/04_search/06_moves.ipynb #949cc856
 import math
 
 import numpy as np
 
-from ..core.compiled import kernel
+from ..core.compiled import inner_kernel, kernel
 from ..core.table import Array
 from .candidates import Candidates
 from .constraints import ColumnRules, open_columns
 from .points import invert
 
-_RANKED = 32
+_RANKED = 32  # enough to find a few moves that touch different columns
 
-# %% ../../nbs/04_search/06_moves.ipynb #10c44676
-@kernel
+# %% ../../nbs/04_search/06_moves.ipynb #c5ebc704
+@inner_kernel
 def _candidate_sums(bins: Array, offsets: Array, candidates: Candidates) -> Array:
     "Add up the bins of each candidate, as [term, candidate]. Each builds on the one before where it can."
     sums, running = np.empty((bins.shape[1], len(candidates.masks))), np.zeros(bins.shape[1])
@@ -39,37 +39,14 @@ def _candidate_sums(bins: Array, offsets: Array, candidates: Candidates) -> Arra
             sums[term, j] = running[term]
     return sums
 
-
-@kernel
-def _enter(changes: Array, moves: Array, change: float, drop: int, add: int) -> None:
-    "Put a move into a table that is kept in order of change, in place of the last one there."
-    place = len(changes) - 1
-    while place and change < changes[place - 1]:
-        changes[place], moves[place, 0], moves[place, 1] = (
-            changes[place - 1],
-            moves[place - 1, 0],
-            moves[place - 1, 1],
-        )
-        place -= 1
-    changes[place], moves[place, 0], moves[place, 1] = change, drop, add
-
-
-@kernel
-def rank_moves(
-    bins: Array,
-    offsets: Array,
-    candidates: Candidates,
-    rules: ColumnRules,
-    card: Array,
-    weights: Array,
-    ridges: Array,
-    hope: float,
-) -> Array:
-    "The candidates dropped and added (or -1) by the best moves that should add less loss than `hope`."
-    sums, size, count = _candidate_sums(bins, offsets, candidates), len(card) + 1, len(candidates.masks)
+# %% ../../nbs/04_search/06_moves.ipynb #a62be9a0
+@inner_kernel
+def _overlaps(bins: Array, sums: Array, card: Array, ridges: Array) -> tuple[Array, Array, Array, Array]:
+    "The inverse Hessian, and each candidate's overlap, spare curvature, and whether it is no twin."
+    size, count = len(card) + 1, len(ridges)
     inverse = np.zeros((size, size))
     for a in range(size):
-        for row in range(offsets[1]):
+        for row in range(len(bins)):
             inverse[a, 0] += bins[row, a + 1]
         for b in range(1, size):
             inverse[a, b] = sums[a + 1, card[b - 1]] + ridges[card[b - 1]] * (a == b)
@@ -89,8 +66,50 @@ def rank_moves(
                 overlap[a, j] += inverse[a, b] * sums[b + 1, j]
         for j in range(count):
             spare[j] -= overlap[a, j] * sums[a + 1, j]
+    return inverse, overlap, spare, is_new
 
-    ranked, moves, changes = np.full(_RANKED, hope), np.empty((_RANKED, 2), np.int64), np.empty(count)
+# %% ../../nbs/04_search/06_moves.ipynb #09bc3df4
+@inner_kernel
+def _enter(changes: Array, moves: Array, change: float, drop: int, add: int) -> None:
+    "Put a move into a table that is kept in order of change, in place of the last one there."
+    place = len(changes) - 1
+    while place and change < changes[place - 1]:
+        changes[place] = changes[place - 1]
+        moves[place, 0], moves[place, 1] = moves[place - 1, 0], moves[place - 1, 1]
+        place -= 1
+    changes[place], moves[place, 0], moves[place, 1] = change, drop, add
+
+# %% ../../nbs/04_search/06_moves.ipynb #23315c02
+@inner_kernel
+def _enter_columns(
+    ranked: Array, moves: Array, changes: Array, columns: Array, allowed: Array, drop: int
+) -> None:
+    "Enter the best move that replaces `drop` from each `allowed` column."
+    best = 0
+    for j in range(1, len(changes) + 1):
+        if j < len(changes) and columns[j] == columns[best]:
+            best = j if changes[j] < changes[best] else best
+        else:
+            if changes[best] < ranked[-1] and allowed[columns[best]]:
+                _enter(ranked, moves, changes[best], drop, best)
+            best = j
+
+# %% ../../nbs/04_search/06_moves.ipynb #164cd135
+@kernel
+def rank_moves(
+    bins: Array,
+    offsets: Array,
+    candidates: Candidates,
+    rules: ColumnRules,
+    card: Array,
+    weights: Array,
+    ridges: Array,
+    limit: float,
+) -> Array:
+    "The candidates dropped and added (or -1) by the best moves that should add less loss than `limit`."
+    sums, size, count = _candidate_sums(bins, offsets, candidates), len(card) + 1, len(candidates.masks)
+    inverse, overlap, spare, is_new = _overlaps(bins[: offsets[1]], sums, card, ridges)
+    ranked, moves, changes = np.full(_RANKED, limit), np.empty((_RANKED, 2), np.int64), np.empty(count)
     allowed, kept = np.empty(len(offsets) - 1, np.bool_), np.empty(size, np.int64)
     for a in range(size):  # 0 drops nothing; otherwise the condition whose weight is at `a` goes
         drop, stay = card[a - 1] if a else -1, 0
@@ -106,20 +125,10 @@ def rank_moves(
             left = (weights[a] - overlap[a, j] * added) * (a > 0)
             pull = left / (inverse[a, a] * spare[j] + overlap[a, j] ** 2)
             change = (left * pull * spare[j] - added * sums[0, j]) / 2 + candidates.prices[j] - saved
-            changes[j] = (
-                change
-                if (added + pull * overlap[a, j]) * candidates.signs[j] >= 0 and is_new[j]
-                else math.inf
-            )
-        best = 0  # of each column, only the best candidate is entered
-        for j in range(1, count + 1):
-            if j < count and candidates.columns[j] == candidates.columns[best]:
-                best = j if changes[j] < changes[best] else best
-            else:
-                if changes[best] < ranked[-1] and allowed[candidates.columns[best]]:
-                    _enter(ranked, moves, changes[best], drop, best)
-                best = j
+            is_open = (added + pull * overlap[a, j]) * candidates.signs[j] >= 0 and is_new[j]
+            changes[j] = change if is_open else math.inf
+        _enter_columns(ranked, moves, changes, candidates.columns, allowed, drop)
     found = 0
-    while found < _RANKED and ranked[found] < hope:
+    while found < _RANKED and ranked[found] < limit:
         found += 1
     return moves[:found]

@@ -6,14 +6,15 @@
 __all__ = ['code_block', 'bin_counts', 'group', 'Cells', 'collapse', 'row_keys', 'cell_counts', 'cell_scores', 'merge_cells',
            'bin_derivatives']
 
-# %% ../../nbs/04_search/04_sums.ipynb #f1757b99
+# %% ../../nbs/04_search/04_sums.ipynb #9efa838c
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.columns import Column
-from ..core.compiled import kernel
+from ..core.compiled import inner_kernel, kernel
+from ..core.outcomes import Outcome
 from ..core.rows import Block
 from ..core.table import Array
 from ..core.values import Values
@@ -22,6 +23,8 @@ from ..core.weights import reweighted
 from .unknown import deal_blanks
 
 _CHUNK, _TILE = 256, 24  # rows and columns handled together, so that their sums stay in the cache
+_GRID = 65536  # rates are multiples of one over this, so that their sums are exact
+_GOLDEN = 0x61C8864680B583EB  # the multiplier of Fibonacci hashing
 
 # %% ../../nbs/04_search/04_sums.ipynb #364a8d78
 def code_block(
@@ -56,7 +59,7 @@ def bin_counts(block: Block, start: int, stop: int, offsets: Array) -> Array:
             out[codes[i], 1] += events[i]
     return counts
 
-# %% ../../nbs/04_search/04_sums.ipynb #0285fedf
+# %% ../../nbs/04_search/04_sums.ipynb #f5e967ea
 @kernel
 def group(row_keys: Array, key_bits: int) -> tuple[Array, Array]:
     "Each row's group, and the distinct keys in order of first appearance."
@@ -66,11 +69,7 @@ def group(row_keys: Array, key_bits: int) -> tuple[Array, Array]:
     slots = np.zeros(1 << bits, np.int32)  # a hash table from key to 1 + group
     ids, keys, found = np.empty(len(row_keys), np.uint32), np.empty(most, np.int64), 0
     for i, key in enumerate(row_keys):
-        slot = (
-            np.uint64(key)
-            if key_bits <= bits
-            else np.uint64(key * 0x61C8864680B583EB) >> np.uint64(64 - bits)
-        )
+        slot = np.uint64(key) if key_bits <= bits else np.uint64(key * _GOLDEN) >> np.uint64(64 - bits)
         while slots[slot] and keys[np.uint32(slots[slot] - 1)] != key:
             slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
         if not slots[slot]:
@@ -80,7 +79,7 @@ def group(row_keys: Array, key_bits: int) -> tuple[Array, Array]:
         ids[i] = slots[slot] - 1
     return ids, keys[:found]
 
-
+# %% ../../nbs/04_search/04_sums.ipynb #d7ac151a
 class Cells(NamedTuple):
     "The occupied cells of some conditions."
 
@@ -99,7 +98,7 @@ def collapse(row_keys: Array, key_bits: int, weights: Array, events: Array) -> C
         hits[cell] += events[i]
     return Cells(keys, n, hits)
 
-
+# %% ../../nbs/04_search/04_sums.ipynb #2d5e4f54
 @kernel
 def row_keys(codes: Array, start: int, stop: int, columns: Array, masks: Array) -> Array:
     "Each row's key."
@@ -114,7 +113,7 @@ def row_keys(codes: Array, start: int, stop: int, columns: Array, masks: Array) 
                 out[i] |= np.int64(np.uint64(mask) >> np.uint64(column[i]) & np.uint64(1)) << bit
     return keys
 
-
+# %% ../../nbs/04_search/04_sums.ipynb #9c6c94fa
 def cell_counts(block: Block, start: int, stop: int, columns: Array, masks: Array) -> Cells:
     "The cells of a span of rows, in order of key, so that the order of the rows cannot matter."
     keys = row_keys(block.values, start, stop, columns, masks)
@@ -134,23 +133,32 @@ def merge_cells(first: Cells, second: Cells) -> Cells:
     order = keys.argsort(kind="stable")
     return collapse(keys[order], 62, n[order], events[order])
 
-# %% ../../nbs/04_search/04_sums.ipynb #0fc1303c
+# %% ../../nbs/04_search/04_sums.ipynb #43c0f940
+@inner_kernel
+def _cell_terms(outcome: Outcome, keys: Array, weights: Array) -> Array:
+    "Those terms for a row of weight 1 with no event, in each cell, padded to a multiple of four."
+    terms = np.zeros((len(keys), (len(weights) + 4) // 4 * 4))
+    for cell, key in enumerate(keys):
+        predictor = weights[0]
+        for bit in range(len(weights) - 1):
+            predictor += weights[bit + 1] * (key >> bit & 1)
+        rate = max(np.rint(-_GRID * outcome.terms(predictor, 1.0, 0.0)[1]), 1.0) / _GRID
+        curvature = max(np.ceil(_GRID * rate * outcome.controls(1.0, rate)), 1.0) / _GRID
+        terms[cell, 0], terms[cell, 1] = -rate, curvature
+        for bit in range(len(weights) - 1):
+            terms[cell, bit + 2] = curvature * (key >> bit & 1)
+    return terms
+
+# %% ../../nbs/04_search/04_sums.ipynb #c55cccbf
 @kernel
 def bin_derivatives(
-    block: Block, start: int, stop: int, offsets: Array, columns: Array, masks: Array, weights: Array
+    block: Block, start: int, stop: int, outcome: Outcome, offsets: Array, card: tuple[Array, Array, Array]
 ) -> Array:
-    "Those sums for each bin, for a card whose intercept and then conditions have these real `weights`."
+    "Those sums for each bin, given a card's columns, masks and real weights (the intercept first)."
+    columns, masks, weights = card
     ids, keys = group(row_keys(block.values, start, stop, columns, masks), len(masks))
-    width = (len(columns) + 5) // 4 * 4
-    per_cell = np.zeros((len(keys), width))
-    for cell, key in enumerate(keys):
-        log_odds = weights[0]
-        for bit in range(len(columns)):
-            log_odds += weights[bit + 1] * ((key >> bit) & 1)
-        risk = min(max(np.rint(65536 / (1 + np.exp(-log_odds))), 1.0), 65535.0) / 65536
-        per_cell[cell, 0], per_cell[cell, 1] = -risk, np.ceil(65536 * risk * (1 - risk)) / 65536
-        for bit in range(len(columns)):
-            per_cell[cell, bit + 2] = per_cell[cell, 1] * ((key >> bit) & 1)
+    per_cell = _cell_terms(outcome, keys, weights)
+    width = per_cell.shape[1]
     sums, per_row = np.zeros(offsets[-1] * width), np.empty(_CHUNK * width)
     places = np.empty((_TILE, _CHUNK), np.uint32)
     for first in range(start, stop, _CHUNK):

@@ -18,7 +18,7 @@ from .local_search import neighbours
 from .representation import SwarmSettings, decode, first_positions
 from .velocity import move
 
-# %% ../../nbs/01_swarm/05_algorithm.ipynb #60fc506f
+# %% ../../nbs/01_swarm/05_algorithm.ipynb #b4150734
 class Step(NamedTuple):
     "The state of the swarm after one iteration."
 
@@ -26,7 +26,7 @@ class Step(NamedTuple):
     best_feasible_auc: float  # of Fgbest; NaN until there is one
     feasible_share: float  # of the personal bests
 
-
+# %% ../../nbs/01_swarm/05_algorithm.ipynb #5bf6a898
 class Swarm:
     "The particles' best positions so far."
 
@@ -64,7 +64,7 @@ class Swarm:
             self.fgbest, self.fgbest_auc = positions[feasible_auc.argmax()].copy(), top
         return better
 
-# %% ../../nbs/01_swarm/05_algorithm.ipynb #c95867ca
+# %% ../../nbs/01_swarm/05_algorithm.ipynb #f5521fea
 def run_swarm(
     auc: Callable[[Array], Array],
     relevance: Array,
@@ -81,10 +81,8 @@ def run_swarm(
         if len(chosen):
             better = swarm.visit(chosen, trimmed)
             positions[chosen[better]] = trimmed[better]
-        infeasible = np.count_nonzero(oversize(decode(swarm.pbest), settings.model_size))
-        swarm.history.append(
-            Step(swarm.pbest_fitness.max(), swarm.fgbest_auc, 1 - infeasible / len(everyone))
-        )
+        feasible = 1 - np.count_nonzero(oversize(decode(swarm.pbest), settings.model_size)) / len(everyone)
+        swarm.history.append(Step(swarm.pbest_fitness.max(), swarm.fgbest_auc, feasible))
         guides = [swarm.pbest, swarm.gbest] + ([] if swarm.fgbest is None else [swarm.fgbest])
         positions = move(positions, guides, settings, rng)
     return swarm

@@ -12,7 +12,7 @@ from ..core.table import Array
 from .fitness import oversize
 from .representation import SwarmSettings, decode
 
-# %% ../../nbs/01_swarm/04_local_search.ipynb #d4374fcb
+# %% ../../nbs/01_swarm/04_local_search.ipynb #b7808e34
 def _entropy(counts: Array) -> Array:
     shares = counts / counts.sum(axis=-1, keepdims=True)
     return -(shares * np.log(np.where(shares > 0, shares, 1))).sum(axis=-1)
@@ -20,17 +20,17 @@ def _entropy(counts: Array) -> Array:
 
 def symmetric_uncertainty(counts: Array) -> Array:
     "Eq. (10), from counts[feature, value, class]."
-    apart = _entropy(counts.sum(axis=2)) + _entropy(counts.sum(axis=1))
-    return (apart - _entropy(counts.reshape(len(counts), -1))) / apart
+    h_x, h_y = _entropy(counts.sum(axis=2)), _entropy(counts.sum(axis=1))
+    information_gain = h_x + h_y - _entropy(counts.reshape(len(counts), -1))
+    return information_gain / (h_x + h_y)
 
-# %% ../../nbs/01_swarm/04_local_search.ipynb #c51c6665
+# %% ../../nbs/01_swarm/04_local_search.ipynb #55b80f6c
 def neighbours(pbest: Array, auc: Array, relevance: Array, settings: SwarmSettings) -> tuple[Array, Array]:
     "Lines 2 to 5 of Algorithm 1: which particles are chosen, and the feasible neighbour of each."
     solutions = decode(pbest)
     infeasible = oversize(solutions, settings.model_size).nonzero()[0]
-    chosen = infeasible[np.argsort(-auc[infeasible], kind="stable")][
-        : round(settings.local_search * len(pbest))
-    ]
+    by_auc = infeasible[np.argsort(-auc[infeasible], kind="stable")]
+    chosen = by_auc[: round(settings.local_search * len(pbest))]
     by_relevance = np.argsort(-relevance, kind="stable")
     active = solutions[chosen][:, by_relevance] != 0
     dropped = np.empty_like(active)

@@ -12,13 +12,13 @@ import numpy as np
 
 from ..core.table import Array
 
-# %% ../../nbs/01_swarm/01_representation.ipynb #bc4d86be
+# %% ../../nbs/01_swarm/01_representation.ipynb #88c3a82f
 @dataclass(frozen=True)
 class SwarmSettings:
     "The parameters of the published algorithm."
 
-    model_size: int = 5  # M
-    max_points: int = 5  # B
+    model_size: int = 5  # M, the most features on a card
+    max_points: int = 5  # B, the most points for one
     n_particles: int = 100
     n_iterations: int = 50
     acceleration: float = 1.2  # c_p, c_g and c_f
