@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REFUSED', 'LENIENCY', 'band_of', 'Leniency', 'assuming', 'Coded', 'coded', 'exact_numbers']
 
-# %% ../../nbs/08_core/12_coding.ipynb #1f8942d6
+# %% ../../nbs/08_core/12_coding.ipynb #a1c43d0f
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,15 +17,7 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from .codebook import Codebook
-from psorisk_ifco.core.numerals import (
-    Parsed,
-    doubt,
-    parse,
-    python_mark,
-    read_numeral,
-    shared_unit,
-    written,
-)
+from .numerals import Parsed, doubt, parse, python_mark, read_numeral, shared_unit, written
 from .scales import complaint
 from .table import Array
 from .values import Labels, Values, compact, labels_of, truth_of, unit_of

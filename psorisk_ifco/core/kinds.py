@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_HINTS', 'Hints', 'declared_type', 'settled', 'raw_survey', 'survey']
 
-# %% ../../nbs/08_core/16_kinds.ipynb #845520ae
+# %% ../../nbs/08_core/16_kinds.ipynb #18b7e3be
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -30,14 +30,7 @@ from psorisk_ifco.core.numerals import (
 from .spellings import NEVER_LABELS, are_yes_no, folded, merged_labels
 from .survey import Limit, Survey, label_survey, number_survey
 from .table import Array
-from psorisk_ifco.core.values import (
-    MISSING_MARKERS,
-    Labels,
-    Values,
-    compact,
-    labels_of,
-    unit_of,
-)
+from .values import MISSING_MARKERS, Labels, Values, compact, labels_of, unit_of
 
 # %% ../../nbs/08_core/16_kinds.ipynb #d309212c
 class Hints(NamedTuple):

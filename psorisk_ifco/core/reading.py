@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MANY_LABELS', 'Reading', 'table_mark', 'screened', 'survey_table']
 
-# %% ../../nbs/08_core/18_reading.ipynb #56534fcc
+# %% ../../nbs/08_core/18_reading.ipynb #798d076a
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -18,11 +18,7 @@ from .numerals import Mark
 from .screening import is_text_id, likely_codes, unusable, warn_of_codes
 from .survey import Survey
 from .table import Array, Label, check_names
-from psorisk_ifco.core.values import (
-    Labels,
-    Values,
-    labels_of,
-)
+from .values import Labels, Values, labels_of
 
 # %% ../../nbs/08_core/18_reading.ipynb #d299497b
 @dataclass(frozen=True)

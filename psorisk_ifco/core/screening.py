@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_IDS', 'MOST_VISITS', 'USUAL_VISITS', 'is_id_name', 'unusable', 'is_text_id', 'likely_codes', 'warn_of_codes']
 
-# %% ../../nbs/08_core/17_screening.ipynb #3ef6daa4
+# %% ../../nbs/08_core/17_screening.ipynb #bd2d7c81
 import re
 from collections.abc import Mapping
 
@@ -15,9 +15,7 @@ import pandas as pd
 from .kinds import Hints, declared_type, survey
 from .notices import ReadingWarning, collecting, warn
 from .survey import Survey
-from psorisk_ifco.core.values import (
-    text_of,
-)
+from .values import text_of
 
 # %% ../../nbs/08_core/17_screening.ipynb #5c3ce408
 FEWEST_IDS = 100  # a column that is named like an id, but has fewer labels, may be a site or a product

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'fewest_cases', 'Limit', 'Survey', 'tally', 'number_survey', 'label_survey']
 
-# %% ../../nbs/08_core/15_survey.ipynb #76b33a9c
+# %% ../../nbs/08_core/15_survey.ipynb #d24a4037
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -19,10 +19,7 @@ from .columns import Column
 from .numerals import Mark
 from .scales import span_of
 from .table import Array
-from psorisk_ifco.core.values import (
-    FEWEST_TO_NAME,
-    Labels,
-)
+from .values import FEWEST_TO_NAME, Labels
 
 # %% ../../nbs/08_core/15_survey.ipynb #49c558d2
 _ENOUGH_CASES = 10.0  # or a quarter of a table that is too small for that

@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ['code_labels', 'either', 'quoted', 'describe']
 
-# %% ../../nbs/08_core/13_words.ipynb #99f3a4a5
+# %% ../../nbs/08_core/13_words.ipynb #58cf5d7a
 from .codebook import Codebook
 from .coding import band_of
-from psorisk_ifco.core.numerals import (
-    written,
-)
+from .numerals import written
 
 # %% ../../nbs/08_core/13_words.ipynb #8e7f8a08
 def _interval(column: Codebook, first: int, last: int) -> str:
