@@ -2249,6 +2249,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                     'psorisk_ifco/export/text.py'),
                                           'psorisk_ifco.export.text.as_text': ( '06_export/text.html#as_text',
                                                                                 'psorisk_ifco/export/text.py'),
+                                          'psorisk_ifco.export.text.filled': ('06_export/text.html#filled', 'psorisk_ifco/export/text.py'),
                                           'psorisk_ifco.export.text.percent': ( '06_export/text.html#percent',
                                                                                 'psorisk_ifco/export/text.py'),
                                           'psorisk_ifco.export.text.visible': ( '06_export/text.html#visible',

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CURVE_SIZE', 'page_html']
 
-# %% ../../nbs/05_assess/24_page.ipynb #78e30c98
+# %% ../../nbs/05_assess/24_page.ipynb #02c7ef33
 import base64
 import io
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from . import plots
 from .sections import Section
 from .style import bars_size
 from ..core.saving import FORMAT_VERSION
+from ..export.text import filled
 
 CURVE_SIZE = (3.7, 3.4)  # inches, so that three sit side by side
 
@@ -51,12 +52,8 @@ def _pictures(tables: dict[str, pd.DataFrame]) -> dict[str, tuple[str, str]]:
             pictures[name] = plotters[name][0], _svg(plotters[name][1], table, size)
     return pictures
 
-# %% ../../nbs/05_assess/24_page.ipynb #257c5d38
+# %% ../../nbs/05_assess/24_page.ipynb #00a8d86b
 def page_html(report: Any, sections: list[Section], whole: bool) -> str:
     "A `Report` as a `whole` page, or as a fragment."
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    loader = PackageLoader("psorisk_ifco.export")
-    templates = Environment(loader=loader, autoescape=True, trim_blocks=True, undefined=StrictUndefined)
     parts = {"report": report, "sections": sections, "pictures": _pictures(report.tables)}
-    return templates.get_template("report.html").render(parts, whole=whole, version=FORMAT_VERSION)
+    return filled("report.html", **parts, whole=whole, version=FORMAT_VERSION)
