@@ -145,7 +145,7 @@ def test_the_scale_of_sampling_weights_changes_nothing():
     assert np.average(card.risk(X), weights=weights) == pytest.approx(
         np.average(Y, weights=weights), abs=0.005
     )
-    assert sum(count.n for count in card.recalibrate(X, Y, sample_weight=1024 * weights).counts) < N
+    assert sum(count.n for count in card.recalibrate(X, Y, sample_weight=1024 * weights).history.counts) < N
 
 
 def test_class_weights_steer_the_search_but_not_the_risks():

@@ -50,7 +50,7 @@ def _register_methods() -> None:
         choose = _NEW_METHODS.pop()
         overload_method(types.BaseNamedTuple, choose.__name__, jit_options=_OPTIONS, strict=False)(choose)
 
-# %% ../../nbs/08_core/21_compiled.ipynb #5fcd06e8
+# %% ../../nbs/08_core/21_compiled.ipynb #59cb3c46
 class _Kernel:
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         self._function, self._options = function, options
@@ -73,17 +73,17 @@ class _Kernel:
         return self.compiled._numba_type_
 
     def __call__(self, *args: Any) -> Any:
-        return self.compiled(*args)
+        return (self._function if "no_cpython_wrapper" in self._options else self.compiled)(*args)
 
     def __reduce__(self) -> str:
         return self._function.__qualname__  # a worker finds it by name
 
-# %% ../../nbs/08_core/21_compiled.ipynb #fd3b3928
+# %% ../../nbs/08_core/21_compiled.ipynb #8cd7692c
 def kernel(function: _Function, **options: Any) -> _Function:
     "Compile `function` with numba and its `options`, keeping its signature for the type checker."
     return cast(_Function, _Kernel(function, options))
 
 
 def inner_kernel(function: _Function) -> _Function:
-    "A kernel that only other kernels call. It compiles sooner, since it has no entry from Python."
+    "A kernel for other kernels to call. It compiles sooner; a call from Python runs it uncompiled."
     return kernel(function, no_cpython_wrapper=True)
