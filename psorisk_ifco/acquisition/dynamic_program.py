@@ -24,14 +24,15 @@ def state_masses(prior: Array, tables: Sequence[Array]) -> Array:
         masses = masses[..., None, :] * np.vstack([table, np.ones(len(prior))])
     return masses
 
-# %% ../../nbs/02_acquisition/03_dynamic_program.ipynb #4e28a5aa
+# %% ../../nbs/02_acquisition/03_dynamic_program.ipynb #57200805
 def backward_induction(
     g: Array, reach: Array, e: Sequence[Array], n_answers: Sequence[int], margin: float = ROUNDING
 ) -> tuple[Array, Array]:
     "Eq. 4: J, and the feature to ask for or STOP, in every state. g and J are times the state's `reach`."
     J, action = np.array(g, float), np.full(g.shape, STOP, np.int8)
     for _stage, F in product(range(g.ndim), repeat=2):
-        unasked, answered = ((slice(None),) * F + (part,) for part in (slice(-1, None), slice(n_answers[F])))
+        earlier_axes = (slice(None),) * F
+        unasked, answered = (*earlier_axes, slice(-1, None)), (*earlier_axes, slice(n_answers[F]))
         A = e[F] * reach[unasked] + J[answered].sum(axis=F, keepdims=True)
         is_cheaper = np.less(A, J[unasked] * (1 - margin))
         np.copyto(J[unasked], A, where=is_cheaper)
