@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psorisk_ifco import IFCO, Interview, PlannedPolicy, ScoreCard
+from psorisk_ifco import IFCO, Interview, PlannedPolicy, ScoreCard, validate
 from psorisk_ifco.core.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
@@ -43,3 +43,9 @@ def test_version_1_keeps_its_free_skips(name, kind):
             np.testing.assert_allclose(values, cases[f"{name}_{what}"], atol=1e-6, err_msg=what)
     if kind is PlannedPolicy:
         assert IFCO(**loaded.settings).blanks == "neutral"
+
+
+def test_version_1_knows_its_table_where_codes_were_read_as_numbers():
+    X = pd.DataFrame({"zip": np.tile(["02134", "00501", "10001"], 40)})
+    y = (X.zip == "10001") ^ (np.arange(120) % 7 == 0)
+    assert validate(PlannedPolicy.load(SAVED / "zip-1.json"), X, y, resamples=5).kind == "internal"

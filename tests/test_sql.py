@@ -157,6 +157,8 @@ def test_per_unit_and_empty_cards(engine):
     engine.check(PER_UNIT, PER_UNIT_CASES, [DOUBLE] * 3)
     engine.check(falling(PER_UNIT), PER_UNIT_CASES, [DOUBLE] * 3)
     engine.check(EMPTY, PER_UNIT_CASES, [DOUBLE] * 3)
+    keeping_no_column = engine.connection.execute(EMPTY.to_sql("cases", engine.dialect)).fetchall()
+    assert [row[0] for row in keeping_no_column] == [0] * len(PER_UNIT_CASES)
 
 
 def test_the_largest_card(engine):

@@ -119,7 +119,7 @@ class InterviewModel(PolicyModel):
     def was_fitted_to(self, sample: Sample, refit: Callable[[], Model]) -> bool:
         return gives_counts(self.policy.card, sample)
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #d8738f75
+# %% ../../nbs/05_assess/16_policy_view.ipynb #23f1ea0d
 def _gives_answers(policy: PlannedPolicy, sample: Sample, refit: Callable[[], Model]) -> bool:
     "Whether `sample` has the totals that the policy recorded. `refit` plans a policy for it."
     labels = class_positions(sample.classes, list(policy.classes))[sample.codes]
@@ -142,5 +142,5 @@ def _gives_answers(policy: PlannedPolicy, sample: Sample, refit: Callable[[], Mo
 def _gives_cuts(policy: PlannedPolicy, sample: Sample, refit: Callable[[], Model]) -> bool:
     if not sample.are_counts and len(np.unique(sample.weights)) > len(sample.classes):
         return True  # such weights gave other cut-offs then, and no other table has their shares
-    cuts = {column.name: column.cuts for column in refit().columns}
-    return all(cuts.get(column.name, column.cuts) == column.cuts for column in policy.columns)
+    cuts = {(column.name, column.kind): column.cuts for column in refit().columns}
+    return all(cuts.get((column.name, column.kind), column.cuts) == column.cuts for column in policy.columns)

@@ -159,7 +159,7 @@ def _tagged(questions: Sequence[Question]) -> dict[str, Question]:
     words = (re.findall("[a-z0-9]+", question.name[:30].lower()) for question in questions)
     return {"_".join([str(index), *some]): questions[index] for index, some in enumerate(words)}
 
-# %% ../../nbs/06_export/04_sql.ipynb #da0f2733
+# %% ../../nbs/06_export/04_sql.ipynb #7f627285
 def _reading_stages(
     questions: Sequence[Question], keep: Sequence[str], dialect: str
 ) -> dict[str, dict[str, Sql]]:
@@ -173,7 +173,7 @@ def _reading_stages(
             steps = number_steps(column, cells[column.name], tag, bool(question.per_unit), dialect)
         for stage, step in zip(stages, steps, strict=True):
             stage |= step
-    stages[0] = stages[0] or {"nothing": literal(0)}
+    stages[0] = stages[0] or {"placeholder": literal(0)}  # a card may have no lines
     return dict(zip(("card_texts", "card_parts", "card_values"), stages, strict=True))
 
 # %% ../../nbs/06_export/04_sql.ipynb #6380dfe2
