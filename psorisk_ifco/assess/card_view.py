@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SCORES', 'CardModel']
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #e3c45c94
+# %% ../../nbs/05_assess/15_card_view.ipynb #91b2a0b1
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -20,7 +20,7 @@ from .sample import Sample
 from ..card.recalibration import event_rows
 from ..card.scorecard import ScoreCard
 from ..core.table import Array, Label
-from ..core.values import text_of
+from ..core.values import position_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
@@ -82,9 +82,9 @@ class CardModel(Model):
             return Model.for_labels(self, classes, positive)
         return CardModel(_with_labels(self.card, classes, positive))
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #40d38660
+# %% ../../nbs/05_assess/15_card_view.ipynb #b08a30fb
 def _with_labels(card: ScoreCard, classes: Array, positive: Label | None) -> ScoreCard:
     event, non_event = classes[np.argsort(~event_rows(card, classes, len(classes), positive))].tolist()
-    if card.history.settings and (event == card.event or text_of(event) == text_of(card.event)):
+    if card.history.settings and position_of(event, [card.event]) is not None:
         return card
     return replace(card, event=event, non_event=non_event, history=replace(card.history, settings={}))

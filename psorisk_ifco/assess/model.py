@@ -6,7 +6,7 @@
 __all__ = ['Observed', 'Origin', 'HeldOut', 'Model', 'inputs', 'class_positions', 'marked_names', 'assumed_column', 'measure',
            'ranked']
 
-# %% ../../nbs/05_assess/14_model.ipynb #768e887e
+# %% ../../nbs/05_assess/14_model.ipynb #1a036fee
 from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
@@ -19,7 +19,7 @@ from .sample import Sample, rows_with
 from ..card.scorecard import ScoreCard
 from ..core.columns import Column
 from ..core.table import Array, Label
-from ..core.values import text_of
+from ..core.values import position_of
 
 if TYPE_CHECKING:  # a command that scores with a card starts sooner without it
     from psorisk_ifco.acquisition.policy import Policy
@@ -123,17 +123,14 @@ def inputs(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
     names = list(model.features)
     return frame[names] if names and set(names) <= set(frame) else frame
 
-# %% ../../nbs/05_assess/14_model.ipynb #7c32c96f
+# %% ../../nbs/05_assess/14_model.ipynb #d522ebce
 def class_positions(labels: Any, classes: list[Any], strict: bool = True) -> Array:
     "Where each of `labels` is among a model's `classes`. If it is not there: an error if `strict`, else -1."
     found = []
     for label in np.array(labels, object).tolist():
-        matches = [
-            at for at, known in enumerate(classes) if known == label or text_of(known) == text_of(label)
-        ]
-        if strict and not matches:
+        if (position := position_of(label, classes)) is None and strict:
             raise ValueError(f"{label!r} is not among the model's classes, which are {classes}.")
-        found.append(matches[0] if matches else -1)
+        found.append(-1 if position is None else position)
     return np.array(found)
 
 # %% ../../nbs/05_assess/14_model.ipynb #d4e2f76a

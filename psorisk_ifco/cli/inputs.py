@@ -6,7 +6,7 @@
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'with_orders',
            'cost_table', 'error_costs']
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #eb64876f
+# %% ../../nbs/09_cli/04_inputs.ipynb #da0a31d0
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -20,7 +20,7 @@ from ..acquisition.costs import COST_COLUMNS
 from ..assess.model import Model
 from .terminal import step
 from ..core.numerals import number_of, numbers_of
-from ..core.spellings import known_labels
+from ..core.spellings import Spellings
 from ..core.table import check_names
 from ..core.values import compact, labels_of, text_of
 from ..data.files import find_names, typed_frame
@@ -63,11 +63,11 @@ def column_names(lists: Iterable[str], names: Collection[str], option: str) -> l
     parts = (part for typed in lists for part in ([typed] if typed in names else typed.split(",")))
     return [column_name(part.strip(), names, option) for part in parts]
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #fd123694
+# %% ../../nbs/09_cli/04_inputs.ipynb #ac047e24
 def as_spelled(labels: Iterable[Any], classes: Iterable[Any]) -> list[Any]:
     "Each of `labels` as one of `classes`, if it differs from it only in spelling."
     labels, by_text = list(labels), {text_of(label): label for label in classes}
-    texts = known_labels([text_of(label) for label in labels], list(by_text), has_other=True)
+    texts = map(Spellings(list(by_text), has_other=True).known_as, map(text_of, labels))
     by_number = {label: label for label in by_text.values() if not isinstance(label, str)}  # 1.0 is 1
     return [
         by_text.get(text or "", by_number.get(number_of(text_of(label)), label))

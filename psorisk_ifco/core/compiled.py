@@ -33,7 +33,7 @@ def _cache_for(function: Callable[..., Any]) -> Any:
     found._guard_against_spurious_io_errors = lambda: suppress(OSError)
     return found
 
-# %% ../../nbs/08_core/21_compiled.ipynb #7c56c6b7
+# %% ../../nbs/08_core/21_compiled.ipynb #3f583817
 _NEW_METHODS: list[Callable[..., Any]] = []  # of which numba has yet to be told
 
 
@@ -44,11 +44,13 @@ def kernel_method(prototype: _Function) -> _Function:
 
 
 def _register_methods() -> None:
+    from numba.core.compiler_lock import global_compiler_lock
     from numba.extending import overload_method, types
 
-    while _NEW_METHODS:
-        choose = _NEW_METHODS.pop()
-        overload_method(types.BaseNamedTuple, choose.__name__, jit_options=_OPTIONS, strict=False)(choose)
+    with global_compiler_lock:  # or another thread could compile before it knows them all
+        while _NEW_METHODS:
+            choose = _NEW_METHODS.pop()
+            overload_method(types.BaseNamedTuple, choose.__name__, jit_options=_OPTIONS, strict=False)(choose)
 
 # %% ../../nbs/08_core/21_compiled.ipynb #59cb3c46
 class _Kernel:

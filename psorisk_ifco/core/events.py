@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['settled_event', 'EventWarning', 'event_position']
 
-# %% ../../nbs/08_core/05_events.ipynb #6b2a4f81
+# %% ../../nbs/08_core/05_events.ipynb #10da2b15
 import re
 from collections.abc import Collection
 
 from .notices import warn
 from .table import Array, Label
-from .values import text_of, truth_of
+from .values import position_of, text_of, truth_of
 
 # %% ../../nbs/08_core/05_events.ipynb #44e0d6f0
 _EVENT = re.compile("bad|dead|death|deceased|default(ed)?|died|expired|fraud|malignant|yes|true")
@@ -29,7 +29,7 @@ def settled_event(classes: Collection[Label]) -> int | None:
     first, second = (bool(_EVENT.fullmatch(word)) - bool(_NON_EVENT.fullmatch(word)) for word in words)
     return None if first == second else int(second > first)
 
-# %% ../../nbs/08_core/05_events.ipynb #e4444629
+# %% ../../nbs/08_core/05_events.ipynb #33c7b986
 class EventWarning(UserWarning):
     "The labels do not say which is the event, so the later one was taken."
 
@@ -46,9 +46,8 @@ def event_position(classes: Array, positive: Label | None = None, needed_by: str
         )
     both = f"{labels[0]!r} and {labels[1]!r}"
     if positive is not None:
-        for position, label in enumerate(labels):
-            if label == positive or text_of(label) == text_of(positive):
-                return position
+        if (position := position_of(positive, labels)) is not None:
+            return position
         raise ValueError(f"positive={positive!r} is not in the target, which holds {both}.")
     if (settled := settled_event(labels)) is not None:
         return settled

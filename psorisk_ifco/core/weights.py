@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_weights', 'class_sums', 'Evidence', 'evidence', 'reweighted', 'read_class_weight']
 
-# %% ../../nbs/08_core/06_weights.ipynb #ae58f00d
+# %% ../../nbs/08_core/06_weights.ipynb #83565e26
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .table import Array
-from .values import text_of
+from .values import position_of
 
 # %% ../../nbs/08_core/06_weights.ipynb #de8f0992
 def read_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array | None:
@@ -68,19 +68,18 @@ def reweighted(n: Array, events: Array, factors: Array) -> tuple[Array, Array]:
     "The weight and the events of some groups, with a factor for the non-events and one for the events."
     return (n - events) * factors[0] + events * factors[1], events * factors[1]
 
-# %% ../../nbs/08_core/06_weights.ipynb #857ac734
+# %% ../../nbs/08_core/06_weights.ipynb #7d4be7b0
 def read_class_weight(class_weight: Any, classes: Array, totals: Array) -> Array:
     "The weight of each of `classes`, which hold these `totals` of the rows."
     if isinstance(class_weight, str) and class_weight == "balanced":
         return totals.mean() / totals
     if not isinstance(class_weight, Mapping | None):
         raise ValueError(f"class_weight must be 'balanced' or {{class: weight}}, not {class_weight!r}.")
-    weights = {text_of(label): 1.0 for label in classes.tolist()}
+    weights = np.ones(len(classes))
     for label, weight in (class_weight or {}).items():
-        name = next((text_of(known) for known in classes.tolist() if known == label), text_of(label))
-        if name not in weights:
+        if (position := position_of(label, classes.tolist())) is None:
             raise ValueError(f"class_weight names {label!r}, but the classes are {classes.tolist()}.")
         if not (isinstance(weight, int | float | np.number) and 0 < weight < np.inf):
             raise ValueError(f"The class_weight of {label!r} must be a number above 0, not {weight!r}.")
-        weights[name] = float(weight)
-    return np.array(list(weights.values()))
+        weights[position] = weight
+    return weights
