@@ -81,7 +81,7 @@ def charges_by_state(terms: Terms, shape: Sequence[int], n_answers: Sequence[int
         has_paid = reduce(np.logical_or, others, np.array(False))
         yield terms.charge(np.where(has_paid, terms.discounted[question], terms.full[question]))
 
-# %% ../../nbs/02_acquisition/04_costs.ipynb #e920482c
+# %% ../../nbs/02_acquisition/04_costs.ipynb #693150ff
 COST_COLUMNS = ("feature", "cost", "group", "discounted_cost")
 MOST_NAMED = 10  # columns, in an error
 
@@ -97,17 +97,18 @@ def _amounts(cells: Sequence[Any], features: Sequence[Any]) -> list[float]:
     return [amount for amount in amounts if amount is not None]
 
 
-def _table_rows(table: pd.DataFrame) -> list[tuple[Any, ...]]:
-    check_names(COST_COLUMNS[:2], table.columns, "A table of costs")
-    if "group" in table or "discounted_cost" in table:
-        check_names(COST_COLUMNS, table.columns, "A table of costs with discounts")
-    return list(table.reindex(columns=COST_COLUMNS).itertuples(index=False, name=None))
+def _table_rows(records: Sequence[Mapping[Any, Any]], columns: Collection[Any]) -> list[tuple[Any, ...]]:
+    check_names(COST_COLUMNS[:2], columns, "A table of costs")
+    if "group" in columns or "discounted_cost" in columns:
+        check_names(COST_COLUMNS, columns, "A table of costs with discounts")
+    return [tuple(map(record.get, COST_COLUMNS)) for record in records]
 
-# %% ../../nbs/02_acquisition/04_costs.ipynb #77948589
+# %% ../../nbs/02_acquisition/04_costs.ipynb #e843ed45
 def plain_costs(feature_costs: Any) -> Any:
     "`feature_costs` in a form that JSON holds and `read_costs` accepts: a table as a list of records."
     if isinstance(feature_costs, pd.DataFrame):
-        return feature_costs.astype(object).where(feature_costs.notna(), None).to_dict("records")
+        names, rows = feature_costs.columns.tolist(), feature_costs.to_numpy(object).tolist()
+        return [plain_costs(dict(zip(names, row, strict=True))) for row in rows]
     if isinstance(feature_costs, Mapping | pd.Series):
         return {name: None if pd.isna(cost) else cost for name, cost in feature_costs.items()}
     return feature_costs
@@ -116,9 +117,9 @@ def plain_costs(feature_costs: Any) -> Any:
 def _rows(feature_costs: Any, features: Sequence[str]) -> list[tuple[Any, ...]]:
     "Any form of costs as rows of feature, cost, group and discounted cost."
     if isinstance(feature_costs, list) and all(isinstance(record, Mapping) for record in feature_costs):
-        return _table_rows(pd.DataFrame(feature_costs))
+        return _table_rows(feature_costs, {name for record in feature_costs for name in record})
     if isinstance(feature_costs, pd.DataFrame):
-        return _table_rows(feature_costs)
+        return _table_rows(plain_costs(feature_costs), feature_costs.columns)
     if isinstance(feature_costs, Mapping | pd.Series):
         return [(name, cost, None, None) for name, cost in feature_costs.items()]
     if not pd.api.types.is_number(feature_costs):
