@@ -243,7 +243,9 @@ def test_ctrl_c_on_an_ascii_terminal(tmp_path):
     with subprocess.Popen([*PROGRAM, "ask", tmp_path / "card.json"], env=ascii_only, **pipes) as process:
         assert any(rb"\xe2ge" in line for line in process.stdout)
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read().splitlines()[-1]) == (130, b"psorisk: stopped.")
+        # Python handles a signal that comes just before a read only when the read ends, so close the input.
+        _, errors = process.communicate(timeout=60)
+        assert (process.returncode, errors.splitlines()[-1]) == (130, b"psorisk: stopped.")
 
 
 def test_scoring_asking_and_exporting_import_no_slow_library(tmp_path):
