@@ -31,7 +31,7 @@ def is_id_name(name: str) -> bool:
     "Whether a column is named as an id is."
     return bool(_ID_NAME.search(name))
 
-# %% ../../nbs/08_core/18_screening.ipynb #87a45ce7
+# %% ../../nbs/08_core/18_screening.ipynb #d3b4bde1
 MOST_VISITS, USUAL_VISITS = 30, 12  # rows of one person, at most and on average
 _FEWEST_TO_JUDGE = 10  # distinct values
 _MOSTLY = 0.9  # of the rows; with more labels than this, hardly any repeats
@@ -48,7 +48,8 @@ def _is_id(found: Survey, alone: bool) -> bool:
         is_thin = rows <= USUAL_VISITS * distinct and has_no_crowd
         return distinct > _MOSTLY * rows or (distinct >= FEWEST_IDS and (is_named or is_thin))
     is_unrepeated = distinct == rows >= _FEWEST_UNREPEATED and not alone
-    is_suspect = is_named or (is_unrepeated and distinct**2 > 2 * _EXPECTED_PAIRS * np.ptp(found.values))
+    width = found.values.item(-1) - found.values.item(0)
+    is_suspect = is_named or (is_unrepeated and distinct**2 > 2 * _EXPECTED_PAIRS * width)
     return bool(is_suspect and found.values[1].is_integer() and (found.values == found.values.round()).all())
 
 # %% ../../nbs/08_core/18_screening.ipynb #57c9f406
@@ -80,7 +81,7 @@ def is_text_id(column: pd.Series) -> bool:
         found, _ = survey(sample, hints=Hints(mark="."))
     return found.kind != "date" and _is_id(found, alone=True)
 
-# %% ../../nbs/08_core/18_screening.ipynb #5ba38720
+# %% ../../nbs/08_core/18_screening.ipynb #338614b7
 _MOST_CODES = 5  # at either end
 _FEWEST_VALUES = 4  # for some to stand apart
 _HIGH_CODE = re.compile(r"9{2,}|9{2,}[678]")
@@ -96,7 +97,7 @@ def _low_codes(found: Survey) -> list[float]:
 
 def _high_codes(found: Survey) -> list[float]:
     highest = found.values[-_MOST_CODES:].tolist()
-    high = [x for x in highest if _HIGH_CODE.fullmatch(text_of(x))]
+    high = [x for x in highest if x.is_integer() and _HIGH_CODE.fullmatch(text_of(x))]
     return high if 0 < len(high) < len(highest) and high[0] > _FAR_ABOVE * highest[-len(high) - 1] else []
 
 
