@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from psorisk_ifco import IFCO, load_dataset
 from psorisk_ifco.acquisition.planned import PlannedPolicy
-from psorisk_ifco.acquisition.policy import answer_count
 from psorisk_ifco.core.saving import FORMAT_VERSION, ModelFileError, checksum
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
@@ -38,7 +37,7 @@ def works_or_is_refused(document):
     except ModelFileError:
         return
     rng = np.random.default_rng(0)
-    codes = [rng.choice([*range(answer_count(column)), 255], 50) for column in policy.columns]
+    codes = [rng.choice([*range(column.n_answers), 255], 50) for column in policy.columns]
     outcome = policy.follow(np.array(codes, np.uint8))
     np.testing.assert_allclose(outcome.belief.sum(axis=1), 1, atol=2e-3)
     assert np.isfinite(outcome.cost).all() and str(policy)

@@ -7,7 +7,7 @@ __all__ = ['CANDIDATE_CUTS', 'MIN_BANDS', 'TELLING_BANDS', 'MAX_BANDS', 'SEARCH_
            'SPIKE_SHARE', 'MAX_SPIKES', 'MAX_LEVELS', 'PAPER_BINS', 'EDGE_ROUNDING', 'Examples', 'class_counts',
            'published_cuts', 'choose_cuts', 'Binned', 'bin_table']
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #baabe832
+# %% ../../nbs/02_acquisition/10_bins.ipynb #6fb8e067
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,7 +17,6 @@ import pandas as pd
 from scipy.special import xlogy
 
 from .likelihoods import TINY
-from .policy import answer_count
 from .walk import SKIP
 from ..core.columns import Column
 from ..core.compiled import kernel
@@ -129,7 +128,7 @@ def choose_cuts(counts: Array, straddled: Sequence[int] = ()) -> tuple[Array, in
         _add_best_cut(running, sizes, is_edge, least_sides, True)
     return is_edge.nonzero()[0][1:-1], found
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #9260169b
+# %% ../../nbs/02_acquisition/10_bins.ipynb #1c7ce363
 class Binned(NamedTuple):
     "One training column."
 
@@ -151,15 +150,15 @@ def _plain_column(found: Survey, published: bool) -> Column:
 def _straddled(found: Survey, cuts: Sequence[float]) -> list[int]:
     "The bands whose lower cut-off has a limit, such as <5, on both sides."
     bands = enumerate(cuts, 1)
-    return [band for band, cut in bands for limit in found.limits if (limit.number >= cut) == limit.is_below]
+    return [band for band, cut in bands for limit in found.limits if limit.straddles(cut)]
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #f1dd023d
+# %% ../../nbs/02_acquisition/10_bins.ipynb #467d2e29
 def _bin(
     found: Survey, values: Values, rows: Examples, n_classes: int, published: bool
 ) -> tuple[Binned, Array]:
     column = _plain_column(found, published)
     codes, n_bands = column.codes(values, fitting=True), len(column.cuts) + 1
-    counts = class_counts(codes, rows.labels, rows.weights, (answer_count(column), n_classes))
+    counts = class_counts(codes, rows.labels, rows.weights, (column.n_answers, n_classes))
     starts, searched = np.arange(len(counts)), 0
     if n_bands > 2 and not published:
         chosen, searched = choose_cuts(counts[:n_bands], _straddled(found, column.cuts))

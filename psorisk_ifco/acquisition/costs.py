@@ -6,7 +6,7 @@
 __all__ = ['COST_COLUMNS', 'MOST_NAMED', 'Price', 'Terms', 'terms_of', 'charges_by_state', 'plain_costs', 'read_costs',
            'read_losses']
 
-# %% ../../nbs/02_acquisition/04_costs.ipynb #5ebb2ca4
+# %% ../../nbs/02_acquisition/04_costs.ipynb #2d080546
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.notices import warn
-from ..core.numerals import column_numerals, numbers_from, python_mark
+from ..core.numerals import exact_numerals, numbers_from, python_mark
 from ..core.table import Array, Label, check_names
 from ..core.values import text_of
 
@@ -81,7 +81,7 @@ def charges_by_state(terms: Terms, shape: Sequence[int], n_answers: Sequence[int
         has_paid = reduce(np.logical_or, others, np.array(False))
         yield terms.charge(np.where(has_paid, terms.discounted[question], terms.full[question]))
 
-# %% ../../nbs/02_acquisition/04_costs.ipynb #693150ff
+# %% ../../nbs/02_acquisition/04_costs.ipynb #1a323206
 COST_COLUMNS = ("feature", "cost", "group", "discounted_cost")
 MOST_NAMED = 10  # columns, in an error
 
@@ -89,8 +89,7 @@ MOST_NAMED = 10  # columns, in an error
 def _amounts(cells: Sequence[Any], features: Sequence[Any]) -> list[float]:
     "A column of cells as money, with NaN for a blank."
     texts = [text_of(cell) for cell in cells]
-    numerals = [None if each and each.limit else each for each in column_numerals(texts, may_be_codes=False)]
-    amounts = numbers_from(texts, numerals, python_mark)
+    amounts = numbers_from(texts, exact_numerals(texts), python_mark)
     for feature, text, amount in zip(features, texts, amounts, strict=True):
         if amount is None:
             raise ValueError(f"The cost of {feature!r} is {text!r}, which is not plainly a number.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CLASSES', 'SLACK', 'Description', 'mean_answer', 'Numbers', 'dump_policy', 'parse_policy']
 
-# %% ../../nbs/02_acquisition/16_policy_file.ipynb #cf235e78
+# %% ../../nbs/02_acquisition/16_policy_file.ipynb #8470ca5a
 import base64
 import math
 from dataclasses import dataclass, field
@@ -16,7 +16,6 @@ import numpy as np
 from .costs import Price, Terms, terms_of
 from .dynamic_program import STOP
 from .likelihoods import TINY, Likelihoods, starts_of
-from .policy import answer_count
 from .tree import Tree, tree_of
 from ..core.columns import Column
 from ..core.saving import ModelFileError, dump_model, parse_model
@@ -25,7 +24,7 @@ from ..core.table import MAX_COLUMNS, Array, Label
 MAX_CLASSES = 100
 SLACK = 1e-3  # in a sum of probabilities, some of which are in single precision
 
-# %% ../../nbs/02_acquisition/16_policy_file.ipynb #fc6b7d39
+# %% ../../nbs/02_acquisition/16_policy_file.ipynb #2d751289
 @dataclass(frozen=True)
 class Description:
     "What a policy asks and decides, and at what cost."
@@ -55,7 +54,7 @@ class Description:
             f"have 2 to {MAX_CLASSES} different classes": 2 <= len(set(self.classes)) == n <= MAX_CLASSES,
             "name one of its classes as the event": 0 <= self.event < n,
             f"have at most {MAX_COLUMNS:,} columns, all different": names_fit,
-            "have an answer for each column": all(map(answer_count, self.columns)),
+            "have an answer for each column": all(column.n_answers for column in self.columns),
             "have one price for each column": [price.feature for price in self.prices] == names,
             "have a loss for each pair of classes": [len(row) for row in self.losses] == [n] * n,
             "have a weight for each class, or for none": len(self.class_weights) in (0, n),
@@ -139,12 +138,12 @@ def _tree(file: _File, model: Likelihoods, beliefs: Array) -> Tree:
     _require(are_linked and widths.sum() == len(beliefs), "questions", "they must form a tree")
     return tree_of(model, questions, links, beliefs)
 
-# %% ../../nbs/02_acquisition/16_policy_file.ipynb #aed7c7b2
+# %% ../../nbs/02_acquisition/16_policy_file.ipynb #21ab43bc
 def parse_policy(text: str | bytes) -> tuple[Description, Numbers]:
     "What `dump_policy` wrote."
     file = parse_model(text, "policy", _File)
     about, parts = file.description, file.components
-    n, starts = len(about.classes), starts_of([answer_count(column) for column in about.columns])
+    n, starts = len(about.classes), starts_of([column.n_answers for column in about.columns])
     _require(parts == 1 or (parts > 1 and not about.exact), "components", "there cannot be that many")
     prior, beliefs = _array(file, "prior", n), _array(file, "beliefs", -1, n)
     shares, tables = _array(file, "shares", n, parts), _array(file, "tables", starts[-1], n, parts)

@@ -38,7 +38,7 @@ def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut 
     selection["on_card"] = selection["column"].isin(use.index)
     return {"cutoffs": corrected_cutoffs(card, fixed, held.cells), "selection": selection}
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #d73a3c75
+# %% ../../nbs/05_assess/15_card_view.ipynb #4ef799c6
 class CardModel(Model):
     card: ScoreCard
     holds = ScoreCard
@@ -51,8 +51,8 @@ class CardModel(Model):
         self.origin = Origin(
             past.settings, "PSORisk", card.target, past.weighted_by, past.grouped_by, past.searched
         )
-        if not card.per_unit and len(card.scores) <= MOST_SCORES:
-            self.levels = by_risk(card, np.array(card.scores)).tolist()
+        if not card.per_unit and len(scores := card.scores) <= MOST_SCORES:
+            self.levels = by_risk(card, np.array(scores)).tolist()
 
     def beliefs(self, frame: pd.DataFrame) -> Array:
         risk = self.card.risk(frame)

@@ -6,7 +6,7 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'TENTHS', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/05_assess/07_drift.ipynb #f3e95eba
+# %% ../../nbs/05_assess/07_drift.ipynb #a2f422f3
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +27,7 @@ from ..core.cuts import cuts_for
 from ..core.kinds import survey
 from ..core.notices import collecting, warn
 from ..core.reading import Reading
-from ..core.screening import likely_codes, unusable
+from ..core.screening import A_DATE, AN_ID, likely_codes, unusable
 from ..core.table import Array, as_frame, training_frame
 from ..core.values import text_of
 
@@ -44,15 +44,14 @@ def psi_terms(counts: Array) -> Array:
     p, q = np.where(counts > 0, counts, 0.5) / counts.sum(axis=1, keepdims=True)
     return np.where(counts.any(axis=0), (q - p) * np.log(q / p), 0)
 
-# %% ../../nbs/05_assess/07_drift.ipynb #b93b3690
+# %% ../../nbs/05_assess/07_drift.ipynb #39e8bd8d
 def _found_bands(values: pd.Series, side: WeightedRows, how: Reading) -> Column | None:
     "None for an id or a date."
-    name = str(values.name)
     try:
         found = side.survey(values, how)
     except ValueError:  # text among its numbers, which is no reason to withhold the other columns
         found = side.survey(pd.to_numeric(values, errors="coerce"), how)
-    if unusable(found, name in {*how.trusted, *how.categorical}) in ("an id", "a date or time"):
+    if unusable(found, how.trusts(found.name)) in (AN_ID, A_DATE):
         return None
     cuts = cuts_for(found.values, found.weights, TENTHS) if found.kind == "number" else []
     return found.column(cuts, MOST_LABELS)
@@ -120,7 +119,7 @@ def _verdict(table: pd.DataFrame, cases: list[float]) -> dict[str, Any]:
         "after": grown["after"],
     }
 
-# %% ../../nbs/05_assess/07_drift.ipynb #4474a847
+# %% ../../nbs/05_assess/07_drift.ipynb #afd9a670
 class DriftTables(NamedTuple):
     "What `drift` and `drift_bands` give."
 
@@ -157,7 +156,7 @@ def drift_tables(model: Model | None, tables: list[Any], weights: list[Any], sam
     columns = ["column", "psi", "p_value", "shift", "grew_most", "before", "after"]
     return DriftTables(pd.DataFrame(rows, columns=columns), pd.concat(in_order, ignore_index=True))
 
-# %% ../../nbs/05_assess/07_drift.ipynb #4ec2af6e
+# %% ../../nbs/05_assess/07_drift.ipynb #7d390f6f
 def drift(
     reference: Any,
     current: Any,

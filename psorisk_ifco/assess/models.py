@@ -38,7 +38,7 @@ class ClassifierModel(Model):
         best = getattr(self.origin.estimator, "best_estimator_", None)  # of a grid search
         return None if best is None else as_model(best).was_fitted_to(sample, refit)
 
-# %% ../../nbs/05_assess/17_models.ipynb #022619cb
+# %% ../../nbs/05_assess/17_models.ipynb #c77a1ca5
 VIEWS: list[Any] = [CardModel, InterviewModel, PlannedModel, PolicyModel]
 
 

@@ -94,7 +94,7 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #d4093033
+# %% ../../nbs/05_assess/22_report.ipynb #ef2f57a7
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
@@ -107,7 +107,9 @@ def _sections(report: Report) -> Iterator[Section]:
 
 
 def _captioned(report: Report) -> list[Section]:
-    return [each._replace(caption=f"{report.whose[each.name]} {each.caption}") for each in _sections(report)]
+    return [
+        each._replace(caption=f"{_whose(report, each.name)} {each.caption}") for each in _sections(report)
+    ]
 
 
 def _report_text(report: Report) -> str:

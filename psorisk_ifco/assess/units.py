@@ -6,7 +6,7 @@
 __all__ = ['FEWEST_UNITS', 'MOST_COPIES', 'MOST_COPIED', 'id_columns', 'GroupingWarning', 'units_by_id', 'without_lists',
            'units_by_content']
 
-# %% ../../nbs/05_assess/20_units.ipynb #69a76633
+# %% ../../nbs/05_assess/20_units.ipynb #7b57d81a
 from contextlib import suppress
 
 import numpy as np
@@ -15,20 +15,20 @@ import pandas as pd
 from ..core.kinds import survey
 from ..core.notices import collecting, warn
 from ..core.reading import Reading, table_mark
-from ..core.screening import FEWEST_IDS, is_id_name, unusable
+from ..core.screening import AN_ID, FEWEST_IDS, is_id_name, unusable
 from ..core.table import Array
 
 FEWEST_UNITS = 10  # two for each fold
 MOST_COPIES, MOST_COPIED = 20, 0.02  # in rows and as a share: a profile past both is common, not copied
 
-# %% ../../nbs/05_assess/20_units.ipynb #6421f00d
+# %% ../../nbs/05_assess/20_units.ipynb #1952a5ce
 def id_columns(frame: pd.DataFrame, how: Reading) -> dict[str, bool]:
     "Each id column, and whether it has many values and some repeat."
     ids, mark = {}, table_mark(frame)
     for name in frame.columns.difference([*how.trusted, *how.categorical], sort=False):
         with collecting(), suppress(ValueError, TypeError):  # a model that needs the column will object
             found, _ = survey(frame[name], hints=how.hints(name, mark))
-            if unusable(found, alone=frame.shape[1] == 1) == "an id":
+            if unusable(found, alone=frame.shape[1] == 1) == AN_ID:
                 ids[name] = FEWEST_IDS <= len(found.values) < found.rows
     return ids
 

@@ -35,7 +35,7 @@ class Condition:
     codes: tuple[int, ...] | None
     blank: float = 0.0  # the value that a blank counts as, in a condition without codes
 
-# %% ../../nbs/03_card/03_model.ipynb #772ab107
+# %% ../../nbs/03_card/03_model.ipynb #f442683f
 def question_of(column: Column, conditions: Iterable[Condition], is_literal: bool) -> Question:
     "The question that those of `conditions` on this `column` amount to."
     points, per_unit = np.zeros(column.new_code + 1, np.int64), None
@@ -44,7 +44,7 @@ def question_of(column: Column, conditions: Iterable[Condition], is_literal: boo
             per_unit = PerUnit(line.points, line.blank)
         elif line.column == column.name:
             points[list(line.codes or ())] += line.points
-    points[column.missing_code + column.has_missing :] = 0 if is_literal else points[column.stand_in]
+    points[column.n_answers :] = 0 if is_literal else points[column.stand_in]
     if (column.kind == "number" and not column.unseen_special) or column.has_other:
         points[column.new_code] = points[column.missing_code]  # nothing is new here, so it adds no total
     points.flags.writeable = False

@@ -125,11 +125,11 @@ def _build(kind: type[AnyCard], lines: Iterable[tuple[str, Any]]) -> AnyCard:
     conditions = [Condition(r.column, points, _codes(columns[r.column], r)) for r, points in scored]
     return kind(tuple(columns.values()), tuple(conditions), Curve(0.0, 0.0), unseen="zero")
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #16eeb233
+# %% ../../nbs/03_card/09_typed_in.ipynb #525ff221
 def _usual_points(question: Question) -> list[int]:
     "The points of a question's known answers. Beside a lone category, any other is one."
     column, points = question.column, question.points.tolist()
-    return points[: column.missing_code + column.has_missing] + points[-1:] * (len(column.levels) == 1)
+    return points[: column.n_answers] + points[-1:] * (len(column.levels) == 1)
 
 
 def _with_table(card: AnyCard, risks: Mapping[Any, Any]) -> AnyCard:

@@ -19,7 +19,7 @@ from .spellings import Spellings
 MAX_CODES = 250  # so that a code fits in a byte
 _BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/12_codebook.ipynb #6c64ec6c
+# %% ../../nbs/08_core/12_codebook.ipynb #c9f53920
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -49,6 +49,11 @@ class Codebook:
         if self.kind == "category":
             return len(self.levels) + self.has_other
         return 2 if self.kind == "flag" else len(self.cuts) + 1 + len(self.special)
+
+    @property
+    def n_answers(self) -> int:
+        "How many of its codes are answers. They come first."
+        return self.missing_code + self.has_missing
 
     @property
     def new_code(self) -> int:

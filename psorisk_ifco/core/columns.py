@@ -21,7 +21,7 @@ from .table import Array
 from .values import Labels, Values, text_of
 from .words import code_labels, describe, either
 
-# %% ../../nbs/08_core/15_columns.ipynb #ce9cc3b4
+# %% ../../nbs/08_core/15_columns.ipynb #43cb5d97
 @dataclass(frozen=True)
 class Column(Codebook):
     "How one column's values map to codes, and its codes to words."
@@ -60,7 +60,7 @@ class Column(Codebook):
 
     def is_assumed(self, codes: Array) -> Array:
         "Which of `codes` are not answers that the model knows: unknown blanks, and new or pooled labels."
-        is_unknown = codes >= self.missing_code + self.has_missing
+        is_unknown = codes >= self.n_answers
         return is_unknown | (codes == len(self.levels)) if self.pooled else is_unknown
 
     def describe(self, codes: Collection[int]) -> str:

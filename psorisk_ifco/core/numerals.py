@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BLANK', 'CURRENCY', 'FEW', 'Mark', 'Marker', 'Numeral', 'read_numeral', 'number_of', 'written', 'shared_unit',
            'warn_of_unit', 'column_numerals', 'Mix', 'mix_of', 'proven_marks', 'python_mark', 'numbers_from', 'doubt',
-           'Parsed', 'parse', 'numbers_of']
+           'Parsed', 'parse', 'exact_numerals', 'numbers_of']
 
 # %% ../../nbs/08_core/08_numerals.ipynb #3a38f964
 import math
@@ -248,11 +248,14 @@ def parse(name: str, texts: Sequence[str], numerals: Sequence[Numeral | None], m
     faults = {at: doubt(name, texts[at], numerals[at]) for at, x in enumerate(found) if x is None}
     return Parsed(numerals, np.array(found, float), faults)
 
-# %% ../../nbs/08_core/08_numerals.ipynb #ce1479ee
+# %% ../../nbs/08_core/08_numerals.ipynb #84500d8e
+def exact_numerals(texts: Sequence[str]) -> list[Numeral | None]:
+    "`column_numerals` for a column that must hold amounts, in which a limit such as <5 is none."
+    return [None if each and each.limit else each for each in column_numerals(texts, may_be_codes=False)]
+
+
 def numbers_of(values: Values, name: str) -> Array:
     "`values` as exact numbers. Other text, or a limit such as <5, is an error."
     if not isinstance(values, Labels):
         return values
-    numerals = column_numerals(values.names, may_be_codes=False)
-    exact = [None if each and each.limit else each for each in numerals]
-    return parse(name, values.names, exact, python_mark).by_row(values.positions)
+    return parse(name, values.names, exact_numerals(values.names), python_mark).by_row(values.positions)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MANY_LABELS', 'Reading', 'table_mark', 'screened', 'survey_table']
 
-# %% ../../nbs/08_core/19_reading.ipynb #798d076a
+# %% ../../nbs/08_core/19_reading.ipynb #eac35b8b
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -15,7 +15,7 @@ import pandas as pd
 
 from .kinds import Hints, survey
 from .numerals import Mark
-from .screening import is_text_id, likely_codes, unusable, warn_of_codes
+from .screening import AN_ID, is_text_id, likely_codes, unusable, warn_of_codes
 from .survey import Survey
 from .table import Array, Label, check_names
 from .values import Labels, Values, labels_of
@@ -88,7 +88,7 @@ def screened(
             yield found, kept
     warn_of_codes(codes)
 
-# %% ../../nbs/08_core/19_reading.ipynb #888cc557
+# %% ../../nbs/08_core/19_reading.ipynb #a01e82b5
 def _surveys(
     frame: pd.DataFrame, weights: Array | None, ignored: dict[str, str], how: Reading
 ) -> Iterator[tuple[Survey, Values]]:
@@ -97,7 +97,7 @@ def _surveys(
         if name in how.exclude or name in ignored:
             ignored.setdefault(name, "excluded")
         elif not how.trusts(name) and is_text_id(column):
-            ignored[name] = "an id"
+            ignored[name] = AN_ID
         else:
             yield survey(column, weights, how.hints(name, mark))
 

@@ -21,7 +21,7 @@ from .scales import span_of
 from .table import Array
 from .values import FEWEST_TO_NAME, Labels
 
-# %% ../../nbs/08_core/16_survey.ipynb #49c558d2
+# %% ../../nbs/08_core/16_survey.ipynb #282147e3
 _ENOUGH_CASES = 10.0  # or a quarter of a table that is too small for that
 
 
@@ -36,6 +36,10 @@ class Limit(NamedTuple):
     is_below: bool
     number: float  # the furthest in that they can be
     weight: float
+
+    def straddles(self, cut: float) -> bool:
+        "Whether they could be on either side of `cut`."
+        return (self.number >= cut) == self.is_below
 
 
 Kind = Literal["number", "flag", "category", "date"]
@@ -100,7 +104,7 @@ def _category_column(found: Survey, max_levels: int) -> Column:
         blanks=found.blanks,
     )
 
-# %% ../../nbs/08_core/16_survey.ipynb #ca688afb
+# %% ../../nbs/08_core/16_survey.ipynb #e780a1c0
 def _number_column(found: Survey, cuts: tuple[float, ...]) -> Column:
     seen: tuple[float, ...] = ()
     if found.special:
@@ -123,8 +127,8 @@ def _is_straddled(found: Survey, cut: float) -> bool:
     "Whether, on either side of `cut`, the rows that might be there outnumber those that are."
     below = found.weights[: found.values.searchsorted(cut)].sum()
     doubtful = [0.0, 0.0]
-    for is_below, number, weight in found.limits:
-        doubtful[is_below] += weight * ((number >= cut) == is_below)
+    for limit in found.limits:
+        doubtful[limit.is_below] += limit.weight * limit.straddles(cut)
     return bool(doubtful[True] > below or doubtful[False] > found.weights.sum() - below)
 
 # %% ../../nbs/08_core/16_survey.ipynb #0b0fe2ad

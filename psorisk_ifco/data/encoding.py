@@ -37,10 +37,10 @@ def equal_width_cuts(values: Array, n_bins: int) -> list[float]:
         cuts.add(cut)
     return sorted(cuts)
 
-# %% ../../nbs/07_data/04_encoding.ipynb #e00ef673
+# %% ../../nbs/07_data/04_encoding.ipynb #3be9e021
 def _indicated_codes(column: Column) -> list[int]:
     first = int(column.kind != "number" and column.missing_code == 2)
-    return list(range(first, column.missing_code + column.has_missing))
+    return list(range(first, column.n_answers))
 
 
 def _indicator_name(column: Column, code: int) -> str:

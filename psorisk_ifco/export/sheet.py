@@ -84,12 +84,12 @@ def blank_answer(question: Question) -> Answer:
         "Unknown", question.points.item(question.column.missing_code), not question.column.has_missing
     )
 
-# %% ../../nbs/06_export/01_sheet.ipynb #35c4f1d0
+# %% ../../nbs/06_export/01_sheet.ipynb #2806c4a3
 def describe(question: Question, codes: Collection[int]) -> str:
     "Some of a question's codes in plain words. Those that only stand in for others are left unsaid."
     column = question.column
     if not question.is_literal:
-        return column.describe([code for code in codes if code < column.missing_code + column.has_missing])
+        return column.describe([code for code in codes if code < column.n_answers])
     if column.kind != "category" or column.has_other:
         return column.describe([code for code in codes if code != column.new_code])
     swapped = {column.new_code: column.missing_code, column.missing_code: column.new_code}

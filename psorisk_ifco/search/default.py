@@ -109,7 +109,7 @@ def search_space(rows: Rows, outcome: Outcome, wanted: Constraints, class_weight
         ridges[j] = min(ridges[j], most)
     return Space(bins, candidates, leaders, chance(gains[order[firsts]], tries), list(decisive), ridges)
 
-# %% ../../nbs/04_search/11_default.ipynb #c25e42ef
+# %% ../../nbs/04_search/11_default.ipynb #d9cec70b
 def _written(
     rows: Rows, outcome: Outcome, space: Space, chosen: list[int], points: Array, history: list[Step]
 ) -> Found:
@@ -126,7 +126,7 @@ def _written(
         conditions += lines
         for mask, value in own.items():
             if j in bins.with_blanks:
-                known = searched.missing_code + searched.has_missing
+                known = searched.n_answers
                 mask = mask & (1 << known) - 1 | (mask >> assumed & 1) * 0b11 << known
             scored.append((bins.with_blanks.get(j, j), mask, value))
     places, masks, values = np.array(scored, np.int64).reshape(-1, 3).T.copy()

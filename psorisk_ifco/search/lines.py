@@ -30,9 +30,9 @@ def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Col
     column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used), stand_in=0)
     return column, [0, *used, *range(bands, searched.new_code)]
 
-# %% ../../nbs/04_search/10_lines.ipynb #b6e7be48
+# %% ../../nbs/04_search/10_lines.ipynb #187e4294
 def _plainest(column: Column, codes: list[int], points: int) -> Condition:
-    possible = range(column.missing_code + column.has_missing)
+    possible = range(column.n_answers)
     rest = [code for code in possible if code not in codes]
     codes = [code for code in possible if code in codes]
     if codes[0] >= column.missing_code - len(column.special):  # "is missing" has no plain opposite

@@ -15,7 +15,7 @@ from ..core.survey import Survey
 from ..core.table import Array
 from ..core.values import Labels
 
-# %% ../../nbs/04_search/03_unknown.ipynb #a598f483
+# %% ../../nbs/04_search/03_unknown.ipynb #a239cb5e
 def blank_shares(found: Survey, column: Column) -> Array | None:
     "The share of a column's unknown blanks that each code takes in the search. None if it has none."
     if not (column.unseen_special or (found.missing and not column.has_missing)) or not len(found.values):
@@ -29,7 +29,7 @@ def blank_shares(found: Survey, column: Column) -> Array | None:
 def deal_blanks(codes: Array, column: Column, shares: Array, weights: Array, events: Array) -> None:
     "Give each blank among `codes` the code of an answer."
     rng = np.random.default_rng(zlib.crc32(column.name.encode(errors="replace")))
-    blanks = rng.permutation((codes >= column.missing_code + column.has_missing).nonzero()[0])
+    blanks = rng.permutation((codes >= column.n_answers).nonzero()[0])
     for rows in blanks[events[blanks] > 0], blanks[events[blanks] == 0]:
         places = (weights[rows].cumsum() - weights[rows] / 2) / weights[rows].sum()
         codes[rows] = shares.cumsum()[:-1].searchsorted(places, "right")
