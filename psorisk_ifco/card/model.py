@@ -6,21 +6,23 @@
 __all__ = ['MAX_CONDITIONS', 'MAX_POINTS', 'AnyCard', 'Condition', 'question_of', 'totals', 'Count', 'History', 'counts_of',
            'Card', 'answered']
 
-# %% ../../nbs/03_card/03_model.ipynb #adcb5803
+# %% ../../nbs/03_card/03_model.ipynb #e0adfa95
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from .risks import HUGE, Risks
+from ..core.captions import NO_HEADING, Heading
 from ..core.columns import Column, count_unseen, warn_unseen
 from ..core.table import Array, Label, as_frame, check_names, is_partitioned
 from ..core.values import Labels, Values, text_of
-from ..export.sheet import PerUnit, Question, earned
+from ..export.sheet import PerUnit, Question, RiskGroup, earned
 
 MAX_CONDITIONS = 50
 MAX_POINTS = 100
@@ -100,7 +102,7 @@ def counts_of(scores: Array, n: Array, events: Array, per_unit: bool) -> list[Co
         n, events = np.bincount(alike, n), np.bincount(alike, events)
     return list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
 
-# %% ../../nbs/03_card/03_model.ipynb #e267e967
+# %% ../../nbs/03_card/03_model.ipynb #18d4d5f3
 @dataclass(frozen=True, repr=False)
 class Card:
     "Lines, and the risk that goes with each total of their points."
@@ -113,6 +115,8 @@ class Card:
     non_event: Label = 0
     unseen: Literal["commonest", "zero"] = "commonest"  # a value that no line knows takes a stand-in, or 0
     history: History = History()
+    heading: Heading = NO_HEADING
+    groups: tuple[RiskGroup, ...] = ()
 
     def __post_init__(self) -> None:
         _check(self)
@@ -207,7 +211,7 @@ def _risk_at(risks: Risks, scores: Array) -> Array:
             return risks.at(np.arange(low, high + 1)).take(scores - low)
     return risks.at(scores)
 
-# %% ../../nbs/03_card/03_model.ipynb #ee92914d
+# %% ../../nbs/03_card/03_model.ipynb #f03aa62d
 def _check(card: Card) -> None:
     if len(card) > MAX_CONDITIONS:
         raise ValueError(f"The card has {len(card):,} conditions; the limit is {MAX_CONDITIONS}.")
@@ -224,6 +228,16 @@ def _check(card: Card) -> None:
     if card.per_unit and card.risks.formula is None:
         raise ValueError("A card with a per-unit line needs a curve: no table can list its scores.")
     card.risks.check(lambda: card.scores)
+    _check_groups(card.groups)
+
+
+def _check_groups(groups: Sequence[RiskGroup]) -> None:
+    if groups and groups[0].lowest != 0:
+        raise ValueError(f"The lowest risk group must start at a risk of 0, not {groups[0].lowest:g}.")
+    if any(low.lowest >= high.lowest for low, high in pairwise(groups)):
+        raise ValueError("Two risk groups cannot start at the same risk.")
+    if len({group.name for group in groups} - {""}) < len(groups):
+        raise ValueError("Each risk group needs a name of its own.")
 
 # %% ../../nbs/03_card/03_model.ipynb #df034b4f
 def _check_condition(card: Card, condition: Condition) -> None:

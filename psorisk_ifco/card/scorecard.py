@@ -5,28 +5,30 @@
 # %% auto #0
 __all__ = ['ScoreCard']
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #6be5d601
+# %% ../../nbs/03_card/00_scorecard.ipynb #645d43fd
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import pandas as pd
 
 from .comparison import comparison
 from .editing import edited
+from .groups import group_at, read_groups
 from .model import Card
 from .printing import risk_table, sheet_of, wordings
 from .reasons import find_reasons
 from .recalibration import recalibrated
 from .rules import Rules, find_rules
 from .typed_in import typed_card
+from ..core.columns import relabelled
 from ..core.saving import Saved
 from ..core.table import Label, as_frame, check_names
 from ..export.calculator import as_calculator
 from ..export.sql import as_sql
 from ..export.text import as_html, as_markdown, as_text
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #c7793c3e
+# %% ../../nbs/03_card/00_scorecard.ipynb #62156c9d
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Card, Saved):
     "A points card. It is immutable: editing and recalibration return a new one."
@@ -57,6 +59,29 @@ class ScoreCard(Card, Saved):
         check_names(self.features, frame.columns, "The card")
         marks = {column.name: column.is_assumed(column.codes(frame[column.name])) for column in self.columns}
         return pd.DataFrame(marks, frame.index)
+
+    def labelled(
+        self,
+        labels: Mapping[str, Any] | None = None,
+        *,
+        title: str | None = None,
+        outcome: str | None = None,
+        notes: str | None = None,
+    ) -> Self:
+        """The same card in a person's words. `notes` say who it is for.
+
+        `labels` is {column: text}, or {column: {"label", "unit", "values", "range", "missing"}}.
+        """
+        heading = self.heading.updated(title=title, outcome=outcome, notes=notes)
+        return replace(self, columns=relabelled(self.columns, labels), heading=heading)
+
+    def grouped(self, lowest_risks: Mapping[str, Any] | None) -> Self:
+        "The same card with risk groups, such as {'low': 0, 'moderate': 0.1, 'high': 0.3}."
+        return replace(self, groups=read_groups(lowest_risks))
+
+    def group(self, X: Any) -> pd.Categorical:
+        "Each row's risk group."
+        return group_at(self, self.risk(X))
 
     def rules(self, min_risk: float = 0.5, max_rules: int = 50) -> Rules:
         "The combinations of conditions that give a risk of `min_risk` or more."

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Codebook']
 
-# %% ../../nbs/08_core/12_codebook.ipynb #afaf7840
+# %% ../../nbs/08_core/12_codebook.ipynb #2572f644
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from .captions import NO_CAPTION, Caption
 from .numerals import Mark
 from .scales import Scale
 from .spellings import Spellings
@@ -19,7 +20,7 @@ from .spellings import Spellings
 MAX_CODES = 250  # so that a code fits in a byte
 _BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/12_codebook.ipynb #c9f53920
+# %% ../../nbs/08_core/12_codebook.ipynb #f5368ce8
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -40,9 +41,16 @@ class Codebook:
     unit: str = ""  # that its training values carried, such as "%" or "kg"
     span: tuple[float, ...] = field(default=(), compare=False)  # the sizes that are plausible, if known
     decimal: Mark = field(default="", compare=False)  # the mark, if it was fitted on text
+    whole: bool = False  # its numbers are whole, so a band reads "65 to 74"
+    caption: Caption = NO_CAPTION
 
     def __post_init__(self) -> None:
         _check(self)
+
+    @property
+    def title(self) -> str:
+        "What a person calls it."
+        return self.caption.label or self.name
 
     @property
     def missing_code(self) -> int:

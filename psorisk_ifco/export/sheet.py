@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_REASONS', 'RISK_FLOOR', 'MAX_LOG_ODDS', 'INSTRUCTION', 'PerUnit', 'Question', 'earned', 'Answer', 'answers',
-           'blank_answer', 'describe', 'check_top', 'reason_texts', 'Sheet']
+           'blank_answer', 'describe', 'check_top', 'reason_texts', 'RiskGroup', 'Sheet']
 
 # %% ../../nbs/06_export/01_sheet.ipynb #4e0debf0
 import math
@@ -119,10 +119,17 @@ def reason_texts(question: Question) -> tuple[float, list[str]]:
         texts[column.new_code] = f"{column.name} has a value that is new to the card (another was assumed)"
     return int(points.min()), texts
 
-# %% ../../nbs/06_export/01_sheet.ipynb #bd3e6ce0
+# %% ../../nbs/06_export/01_sheet.ipynb #d3f726e3
 RISK_FLOOR = 1e-6  # no case is certain
 MAX_LOG_ODDS = math.log(1 / RISK_FLOOR - 1)
 INSTRUCTION = "Add the points of every line that holds."
+
+
+class RiskGroup(NamedTuple):
+    "A name for the risks from `lowest` up to the next group's."
+
+    name: str
+    lowest: float
 
 
 class Sheet(NamedTuple):
