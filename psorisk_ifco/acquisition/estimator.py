@@ -41,7 +41,7 @@ from ..core.weights import class_sums, evidence, read_class_weight
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #38c80be6
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #b6c77e24
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -165,6 +165,13 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _frame(self, X: Any) -> pd.DataFrame:
         check_is_fitted(self, "policy_")
         return as_frame(X, self._names, type(self).__name__)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        "Jupyter shows the policy, once there is one."
+        shown: dict[str, str] = super()._repr_mimebundle_(**options)
+        if hasattr(self, "policy_"):
+            shown = {"text/plain": repr(self.policy_), "text/html": self.policy_._repr_html_()}
+        return shown
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

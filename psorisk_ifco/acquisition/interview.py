@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'MAX_SPREADS', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #4a68a872
+# %% ../../nbs/02_acquisition/21_interview.ipynb #0596949f
 import math
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -33,17 +33,18 @@ from ..card.printing import title
 from ..card.rules import least_score
 from ..card.scorecard import ScoreCard
 from ..card.typed_in import knowing_categories
+from ..core.captions import Heading
 from ..core.coding import REFUSED
+from ..core.columns import Column
 from ..core.saving import Saved, dump_model
 from ..core.table import Array, Label
-from ..core.values import text_of
 from ..export.sheet import describe
 from ..export.text import visible
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 MAX_SPREADS = 5000  # that are kept for use again, since a long card has too many subsets of columns
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #36785072
+# %% ../../nbs/02_acquisition/21_interview.ipynb #a053cad8
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -65,10 +66,15 @@ class Interview(Policy, Saved):
         _check(self)
         card, history = self.card, self.card.history
         vars(self).update(columns=card.columns, target=card.target, event=self.classes.index(card.event))
-        vars(self).update(weighted_by=history.weighted_by, grouped_by=history.grouped_by)
+        vars(self).update(
+            weighted_by=history.weighted_by, grouped_by=history.grouped_by, heading=card.heading
+        )
 
     def __repr__(self) -> str:
         return self.flow_chart(CHART_LINES)
+
+    def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
+        return replace(self, card=replace(self.card, columns=columns, heading=heading))
 
     @cached_property
     def classes(self) -> tuple[Label, ...]:  # type: ignore[override]
@@ -222,7 +228,7 @@ def _situation(interview: Interview, answers: Answers) -> Hashable:
     asked = frozenset(~at if code == SKIP else at for at, code in answers.items())
     return asked, total, _plan_node(interview, answers)
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #e9aa7b60
+# %% ../../nbs/02_acquisition/21_interview.ipynb #80e5a49c
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
     position = interview.step(answers).question
     if position is None or not depth:
@@ -241,8 +247,8 @@ def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -
 def _outcome(interview: Interview, answers: Answers) -> str:
     question, _, decision, *_ = interview.step(answers)
     if question is None:
-        return f"decide {text_of(interview.classes[decision])}"
-    return f"ask {interview.features[question]}"
+        return f"decide {interview.verdict(decision)}"
+    return f"ask {interview.columns[question].title}"
 
 
 def _flow_chart(interview: Interview, max_lines: int) -> str:

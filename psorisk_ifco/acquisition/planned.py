@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #aa216219
+# %% ../../nbs/02_acquisition/17_planned.ipynb #91a2ad33
+from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -22,9 +23,11 @@ from .policy import Case, Endings, Policy, assumed_answers
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
 from .walk import SKIP, Answers, Step
+from ..core.captions import Heading
+from ..core.columns import Column
 from ..core.saving import Saved
 from ..core.table import Array
-from ..export.text import percent
+from ..export.text import percent, visible
 
 # %% ../../nbs/02_acquisition/17_planned.ipynb #ca6a649a
 def _solve(numbers: Numbers, terms: Terms, kind: type[Solution] | None) -> Solution | Planner:
@@ -36,14 +39,14 @@ def _first_able(policy: "PlannedPolicy", *kinds: type[Solution]) -> Solution | P
     able = (kind for kind in kinds if policy.about.exact and kind.can_solve(policy.numbers.model))
     return policy._solved(next(able, None))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #6719f1d9
+# %% ../../nbs/02_acquisition/17_planned.ipynb #bf540a02
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
     def __init__(self, about: Description, numbers: Numbers) -> None:
         self.about, self.columns, self.prices = about, about.columns, about.prices
         self.classes, self.event, self.target = about.classes, about.event, about.target
-        self.weighted_by, self.grouped_by = about.weighted_by, about.grouped_by
+        self.weighted_by, self.grouped_by, self.heading = about.weighted_by, about.grouped_by, about.heading
         self.losses = np.array(about.losses, float)
         # Read-only arrays, as joblib hands to its workers, would compile every kernel a second time.
         model, tree = ([np.require(array, requirements=["C", "W"]) for array in part] for part in numbers)
@@ -56,6 +59,9 @@ class PlannedPolicy(Policy, Saved):
 
     def __repr__(self) -> str:
         return _summary(self)
+
+    def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
+        return type(self)(replace(self.about, columns=columns, heading=heading), self.numbers)
 
     @property
     def unused(self) -> tuple[str, ...]:
@@ -122,7 +128,7 @@ class PlannedPolicy(Policy, Saved):
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #d29916fe
+# %% ../../nbs/02_acquisition/17_planned.ipynb #26dd7f38
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
@@ -130,16 +136,20 @@ def _summary(policy: PlannedPolicy) -> str:
     if policy.gap is not None:
         within = f"within {percent(policy.gap, 3).removeprefix('<')} of " if policy.gap else ""
         gap = f", {within}the optimum under that model"
+    heading = policy.heading
     lines = [
-        f"A policy for {policy.target!r} ({len(policy.classes)} classes). Columns to ask from: {n:,}.",
-        f"It always decides {first.decision!r}."
-        if first.question is None
-        else f"It starts with {first.question!r}.",
+        heading.title,
+        heading.notes,
+        f"A policy for {heading.outcome or repr(policy.target)} ({len(policy.classes)} classes). "
+        f"Columns to ask from: {n:,}.",
+        f"It always decides {policy.verdict(first.step.decision) if heading.outcome else first.decision!r}."
+        if first.column is None
+        else f"It starts with {first.column.title!r}.",
         f"Likelihoods: {model}. Solver: {policy.solver}{gap}.",
     ]
-    if blanks := sorted(column.name for column in policy.columns if column.has_missing):
+    if blanks := sorted(column.title for column in policy.columns if column.has_missing):
         names = ", ".join(map(repr, blanks))
         lines.append(
             f'A blank is an answer, and is charged, in: {names}. To forbid that, set blanks to "neutral".'
         )
-    return "\n".join([*lines, *policy.about.notes])
+    return "\n".join(visible(line) for line in [*lines, *policy.about.notes] if line)

@@ -5,19 +5,22 @@
 # %% auto #0
 __all__ = ['Endings', 'Policy', 'assumed_answers', 'Case']
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #afc00075
+# %% ../../nbs/02_acquisition/06_policy.ipynb #89ce21ba
+import html
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
+from copy import copy
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from .costs import Price, terms_of
 from .walk import SKIP, Answers, Paths, Step, walk
+from ..core.captions import NO_HEADING, Heading
 from ..core.coding import REFUSED
-from ..core.columns import Column, warn_unseen
+from ..core.columns import Column, relabelled, warn_unseen
 from ..core.table import Array, Label, as_frame, check_names
 from ..core.values import text_of
 
@@ -32,7 +35,7 @@ class Endings(NamedTuple):
     undecided: Array  # for each row: skips left its decision open
     assumed: Array  # features x rows: asked for, and not an answer that the policy knows
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #d0020b53
+# %% ../../nbs/02_acquisition/06_policy.ipynb #6b684554
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -44,6 +47,7 @@ class Policy(ABC):
     losses: Array | None = None  # true classes × decisions, if it decides by the cost of mistakes
     weighted_by: str  # the columns of its training file that held the weights and the groups, or ""
     grouped_by: str
+    heading: Heading = NO_HEADING
 
     unseen_are: ClassVar[str] = "treated as skipped questions"
 
@@ -56,6 +60,32 @@ class Policy(ABC):
     def settings(self) -> dict[str, Any]:
         "The parameters that repeat the search for it. Empty if there is none to repeat."
         return {}
+
+    def labelled(
+        self,
+        labels: Mapping[str, Any] | None = None,
+        *,
+        title: str | None = None,
+        outcome: str | None = None,
+        notes: str | None = None,
+    ) -> Self:
+        "The same policy in a person's words, which are given as for a card."
+        heading = self.heading.updated(title=title, outcome=outcome, notes=notes)
+        return self._worded(relabelled(self.columns, labels), heading)
+
+    def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
+        worded = copy(self)
+        worded.columns, worded.heading = columns, heading
+        return worded
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+    def verdict(self, decision: int) -> str:
+        "The class at this position, in words."
+        if self.heading.outcome and len(self.classes) == 2:
+            return f"{self.heading.outcome}: {'yes' if decision == self.event else 'no'}"
+        return text_of(self.classes[decision])
 
     @abstractmethod
     def step(self, answers: Answers) -> Step:
@@ -169,7 +199,7 @@ def _warn_assumed(policy: Policy, answers: Mapping[int, Any]) -> None:
     warn_unseen(unknown, policy.unseen_are)
     warn_unseen(pooled, "counted among the rare labels")
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #1f115da2
+# %% ../../nbs/02_acquisition/06_policy.ipynb #6832fbbd
 class Case:
     "One interview in progress."
 
@@ -177,7 +207,7 @@ class Case:
         self.policy = policy
         self.answers = _known_answers(policy, {} if known is None else known)
         self.step = policy.step(self.answers)
-        self._log: list[tuple[str, Any, float, Array]] = []
+        self._log: list[tuple[Column, Any, float, Array]] = []
 
     def __repr__(self) -> str:
         state = f"decision={self.decision!r}" if self.question is None else f"question={self.question!r}"
@@ -229,13 +259,8 @@ class Case:
         return self._record(None, SKIP)
 
     def history(self) -> pd.DataFrame:
-        "A row for each question so far. `belief` is in the event, or with more classes in the decision."
-        classes = self.policy.classes
-        table = pd.DataFrame(self._log, columns=["question", "answer", "cost", "belief"], dtype=object)
-        beliefs = np.array(table["belief"].tolist(), float).reshape(-1, len(classes))
-        table["belief"] = beliefs[:, self.policy.event if len(classes) == 2 else self.step.decision]
-        table[[f"P({label})" for label in classes]] = beliefs
-        return table.astype({"cost": float})
+        "A row for each question so far, in words. `column` is its name in the table."
+        return _history(self)
 
     def _pending(self) -> int:
         if self.step.question is None:
@@ -246,8 +271,21 @@ class Case:
         position, cost = self._pending(), self.price * (code != SKIP)
         answers = {**self.answers, position: code}
         self.step, self.answers = self.policy.step(answers), answers
-        self._log.append((self.policy.columns[position].name, value, cost, self.step.belief))
+        self._log.append((self.policy.columns[position], value, cost, self.step.belief))
         return self
+
+# %% ../../nbs/02_acquisition/06_policy.ipynb #272e65ef
+def _history(case: Case) -> pd.DataFrame:
+    classes = case.policy.classes
+    worded = [
+        (column.title, column.caption.values.get(text_of(value), value), cost)
+        for column, value, cost, _ in case._log
+    ]
+    table = pd.DataFrame(worded, columns=["question", "answer", "cost"], dtype=object)
+    beliefs = np.array([belief for *_, belief in case._log], float).reshape(-1, len(classes))
+    table["belief"] = beliefs[:, case.policy.event if len(classes) == 2 else case.step.decision]
+    table[[f"P({label})" for label in classes]] = beliefs
+    return table.astype({"cost": float}).assign(column=[column.name for column, *_ in case._log])
 
 # %% ../../nbs/02_acquisition/06_policy.ipynb #40070374
 def _answer_code(policy: Policy, position: int, value: Any) -> int:

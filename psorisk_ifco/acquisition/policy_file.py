@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CLASSES', 'SLACK', 'Description', 'mean_answer', 'Numbers', 'dump_policy', 'parse_policy']
 
-# %% ../../nbs/02_acquisition/16_policy_file.ipynb #8470ca5a
+# %% ../../nbs/02_acquisition/16_policy_file.ipynb #50a5e079
 import base64
 import math
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from .costs import Price, Terms, terms_of
 from .dynamic_program import STOP
 from .likelihoods import TINY, Likelihoods, starts_of
 from .tree import Tree, tree_of
+from ..core.captions import NO_HEADING, Heading
 from ..core.columns import Column
 from ..core.saving import ModelFileError, dump_model, parse_model
 from ..core.table import MAX_COLUMNS, Array, Label
@@ -24,7 +25,7 @@ from ..core.table import MAX_COLUMNS, Array, Label
 MAX_CLASSES = 100
 SLACK = 1e-3  # in a sum of probabilities, some of which are in single precision
 
-# %% ../../nbs/02_acquisition/16_policy_file.ipynb #2d751289
+# %% ../../nbs/02_acquisition/16_policy_file.ipynb #1bd9ec3b
 @dataclass(frozen=True)
 class Description:
     "What a policy asks and decides, and at what cost."
@@ -45,6 +46,7 @@ class Description:
     mean_answers: tuple[float, ...] = ()  # of each column in training, by which that table is recognised
     weighted_by: str = ""  # the columns of its training file that held the weights and the groups
     grouped_by: str = ""
+    heading: Heading = NO_HEADING
 
     def __post_init__(self) -> None:
         n, names = len(self.classes), [column.name for column in self.columns]

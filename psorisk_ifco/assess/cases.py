@@ -25,7 +25,7 @@ from ..export.text import percent
 
 GRID_POINTS = 500
 
-# %% ../../nbs/05_assess/06_cases.ipynb #fb0d1b41
+# %% ../../nbs/05_assess/06_cases.ipynb #1aaca6b4
 def _code(policy: Policy, question: str, answer: Any) -> int:
     "An answer as the policy takes it."
     position = policy.positions[question]
@@ -46,7 +46,7 @@ def belief_trace(model: Any, row: Any) -> pd.DataFrame:
     "The probability of each class, the event first: at the start, and after each answer of one `row`."
     policy, history = as_policy(model), model.explain(row)
     names = [f"P({label})" for label in policy.classes]
-    steps = ["before any question", *map(partial(_answered, policy), history["question"], history["answer"])]
+    steps = ["before any question", *map(partial(_answered, policy), history["column"], history["answer"])]
     beliefs = np.vstack([policy.start().belief, history[names]])
     trace = pd.DataFrame(beliefs, pd.Index(steps, name="after"), names)
     return trace[[names[policy.event], names[1 - policy.event]] if len(names) == 2 else names]
@@ -64,7 +64,7 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     legend_beside(ax)
     return finish(ax, "Belief", "Answer", percent="x", grid=None)
 
-# %% ../../nbs/05_assess/06_cases.ipynb #c4926062
+# %% ../../nbs/05_assess/06_cases.ipynb #47a7341b
 def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.DataFrame:
     """What the policy would do at each belief from `lower` to `upper`, at the first `stages` of one `row`.
 
@@ -86,7 +86,7 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
         for start, end in pairwise([*starts, GRID_POINTS]):
             table.append((stage, after, edges[start], edges[end], *choices[start], belief))
         if stage < len(history):
-            question, answer = history[["question", "answer"]].iloc[stage]
+            question, answer = history[["column", "answer"]].iloc[stage]
             with collecting():
                 case.skip() if _code(policy, question, answer) == SKIP else case.answer(answer)
     names = ["stage", "after", "lower", "upper", "question", "decision", "belief"]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #ba75a508
+# %% ../../nbs/09_cli/07_asking.ipynb #995c493e
 import sys
 from argparse import Namespace
 from typing import Any
@@ -18,16 +18,16 @@ from .inputs import cost_table, model_frame, open_table
 from .models import load_model
 from .terminal import say, step
 from ..core.columns import Column
-from ..core.numerals import BLANK, read_numeral
+from ..core.numerals import BLANK, read_numeral, written
 from ..core.spellings import are_yes_no
 from ..core.values import text_of, truth_of
 from ..data.files import find_names
 from ..export.text import percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #0b89da47
+# %% ../../nbs/09_cli/07_asking.ipynb #f7e5c77b
 def _menu(column: Column) -> dict[str, str]:
     "Each category by the key that picks it."
-    labels = column.labels[:-1]
+    labels = (*column.levels, *["anything else"] * column.has_other)
     numbers = [str(number) for number in range(1, len(labels) + 1)]
     is_numeric = any(label.lstrip("-").replace(".", "").isdigit() for label in labels)
     return dict(zip(labels if is_numeric or are_yes_no(column.levels) else numbers, labels, strict=True))
@@ -39,6 +39,9 @@ _MISSING = "missing"
 def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | None:
     "The answer that was typed, which is empty for a blank. None is a skip."
     typed = typed.strip()
+    values = {words.casefold(): value for value, words in column.caption.values.items()}
+    if (value := values.get(typed.casefold())) is not None:
+        typed, from_menu = value, False
     if column.kind == "category":
         menu = _menu(column)
         label = (from_menu and menu.get(typed)) or column.spellings.known_as(typed)
@@ -50,7 +53,7 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     if typed.lower() == "skip" or numeral is BLANK:
         return None
     if column.kind == "category":
-        raise ValueError(f"{typed!r} is not one of the choices for {column.name}.")
+        raise ValueError(f"{typed!r} is not one of the choices for {column.title}.")
     if column.kind == "flag":
         if truth_of(typed) is None:
             raise ValueError(f"{typed!r} is not yes or no.")
@@ -62,20 +65,39 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #37d278e6
+# %% ../../nbs/09_cli/07_asking.ipynb #c4fbc0b5
+def _hint(column: Column) -> str:
+    "What to type."
+    unit, hint = column.caption.unit or column.unit, "one of these"
+    if column.kind == "flag" and not column.caption.values:
+        hint = "yes or no"
+    elif column.kind == "number":
+        hint = (
+            "in percent, such as 20 for 20%"
+            if column.unit == "%"
+            else "a number" + f", in {unit}" * bool(unit)
+        )
+        low, high = (None if end is None else written(end, column.unit) for end in column.caption.range)
+        hint += (
+            f", from {low} to {high}"
+            if low and high
+            else f", at least {low}"
+            if low
+            else f", at most {high}" * bool(high)
+        )
+    return hint + f", or {_MISSING!r} if the record has none" * column.has_missing
+
+
 def _ask(case: Case, column: Column, show_price: bool) -> None:
-    numbers = {"": "a number", "%": "in percent, such as 20 for 20%"}
-    number = numbers.get(column.unit, f"a number, in {column.unit}")
-    hint = {"number": number, "flag": "yes or no", "category": "one of these"}[column.kind]
-    hint += f", or {_MISSING!r} if the record has none" * column.has_missing
-    say(f"\n{column.name} ({hint}{f'; costs {case.price:g}' * show_price})")
-    for key, label in _menu(column).items() if column.kind == "category" else ():
-        say(f"  {label}" if key == label else f"  {key}. {label}")
+    say(f"\n{column.title} ({_hint(column)}{f'; costs {case.price:g}' * show_price})")
+    listed = _menu(column) if column.kind == "category" else {value: value for value in column.caption.values}
+    for key, words in zip(listed, map(column.caption.word, listed.values()), strict=True):
+        say(f"  {words}" if key == words else f"  {key}. {words}")
     while True:
         try:
             typed = input("> ")
         except EOFError:
-            raise ValueError(f"The input ended before {column.name!r} was answered.") from None
+            raise ValueError(f"The input ended before {column.title!r} was answered.") from None
         if not sys.stdin.isatty():
             say(typed)
         try:
@@ -93,6 +115,8 @@ def _belief(case: Case) -> str:
         return "Likeliest: " + ", ".join(f"{text_of(label)} {percent(chance)}" for label, chance in likeliest)
     risks = case.risk_range or [case.belief.iloc[case.policy.event]]
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
+    if outcome := case.policy.heading.outcome:
+        return f"Risk of {outcome}: {risk}"
     return f"Risk that {case.policy.target} is {text_of(classes[case.policy.event])}: {risk}"
 
 # %% ../../nbs/09_cli/07_asking.ipynb #76e3af4c
@@ -122,13 +146,14 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-# %% ../../nbs/09_cli/07_asking.ipynb #3b57a6f4
+# %% ../../nbs/09_cli/07_asking.ipynb #d1ccfad8
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
     policy, threshold = _policy(load_model(options.model), options)
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
-    say("Press Enter to skip a question.")
+    for line in filter(None, [policy.heading.title, policy.heading.notes, "Press Enter to skip a question."]):
+        say(line)
     say(_belief(case))
     while case.column is not None:
         _ask(case, case.column, has_prices)
@@ -140,5 +165,5 @@ def ask(options: Namespace) -> None:
         if threshold:
             side = "at least" if case.decision == policy.classes[policy.event] else "under"
             rule = f" (the risk is {side} {100 * threshold:.6g}%)"
-        say(f"\nDecision: {text_of(case.decision)}{rule}")
+        say(f"\nDecision: {policy.verdict(case.step.decision)}{rule}")
     say(f"Questions asked: {len(case.history())}" + f", at a cost of {case.cost:g}" * has_prices)
