@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #62ad26ee
+# %% ../../nbs/05_assess/22_report.ipynb #6bfaf202
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
+from datetime import date
 from typing import Literal
 
 import pandas as pd
 
 from . import sections
+from .names import Names
 from .page import page_html
 from .sections import Section, section_text, wrapped
 from ..card.scorecard import ScoreCard
@@ -27,7 +29,7 @@ TITLES = {
     "apparent": "Apparent performance: the model, tested as it is on its training rows",
 }
 
-# %% ../../nbs/05_assess/22_report.ipynb #1e02e877
+# %% ../../nbs/05_assess/22_report.ipynb #1fb35c62
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
     "The result of `validate`. A table that does not apply is None."
@@ -50,6 +52,12 @@ class Report:
     drift_bands: pd.DataFrame | None = None
     warnings: tuple[str, ...] = ()  # about the data
     nouns: tuple[str, str] = ("model", "models")
+    names: Names = field(default_factory=Names)
+    made: date = field(default_factory=date.today)
+
+    def __post_init__(self) -> None:
+        for table in self.tables.values():
+            self.names.on(table)
 
     @property
     def title(self) -> str:
@@ -58,7 +66,7 @@ class Report:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         "Every table that the report has, by name."
-        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        parts = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: part for name, part in parts.items() if isinstance(part, pd.DataFrame)}
 
     @property
@@ -94,7 +102,7 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #ef2f57a7
+# %% ../../nbs/05_assess/22_report.ipynb #95b67994
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
@@ -115,6 +123,6 @@ def _captioned(report: Report) -> list[Section]:
 def _report_text(report: Report) -> str:
     parts = [report.title, *map(wrapped, [report.subject, report.method, *report.notes])]
     if report.warnings:
-        listed = [wrapped(f"- {warning}", "  ") for warning in report.warnings]
+        listed = [wrapped(f"- {report.names.in_text(warning)}", "  ") for warning in report.warnings]
         parts.append("\n".join(["Warnings about the data:", *listed]))
     return "\n\n".join([*parts, *map(section_text, _captioned(report))])

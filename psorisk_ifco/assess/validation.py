@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'STEADY_ROWS', 'is_training_table', 'validate']
 
-# %% ../../nbs/05_assess/01_validation.ipynb #998beb60
+# %% ../../nbs/05_assess/01_validation.ipynb #2342b26f
 from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Literal
@@ -22,7 +22,7 @@ from .resampling import Resampling, fit_whole, reading_of, recipe_of
 from .sample import FOLDS, Sample
 from .statistics import summary
 from .subgroups import subgroup_table, with_coded_subgroups
-from .wording import METHODS, internal_method, notes_on, subject_of
+from .wording import METHODS, internal_method, names_of, notes_on, subject_of
 from ..core.coding import assuming
 from ..core.notices import relaying, warn
 from ..core.table import Label, check_names
@@ -92,7 +92,7 @@ def _drift_tables(model: Model, tables: list[Any], weights: list[Any], sampling:
         weights = [None, None]
     return drift_tables(model, tables, weights, sampling)._asdict()
 
-# %% ../../nbs/05_assess/01_validation.ipynb #5b57f478
+# %% ../../nbs/05_assess/01_validation.ipynb #310316af
 def validate(
     model: Any,
     X: Any,
@@ -149,9 +149,11 @@ def validate(
     if chosen == "apparent":
         warn(method)
     tables |= (_risk_tables(cells) if "risk" in cells else {}) | final.tables(fixed, use, held)
+    names = names_of(final, X, subgroups, reference, target=sample.target)
     tables |= {
+        "names": names,
         "metrics": summary(cells),
-        "subgroups": subgroup_table(cells, sample, labels) if labels else None,
+        "subgroups": subgroup_table(cells, sample, list(map(names.column, labels))) if labels else None,
     }
     words = subject_of(final, sample, fixed), method, tuple(notes_on(final, sample, held, tables))
     return Report(
