@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #2b83ce90
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #d91f1e2a
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -30,8 +30,9 @@ from psorisk_ifco.acquisition.learning import (
 from .planned import PlannedPolicy
 from .policy import Case
 from .policy_file import MAX_CLASSES, Description, mean_answer
+from ..core.captions import caption_of
 from ..core.chance import NoSignalWarning
-from ..core.events import event_position
+from ..core.events import event_position, target_heading
 from ..core.notices import warn
 from ..core.rows import Training, check_usable, target_name, training_rows
 from ..core.settings import reading, recorded
@@ -201,7 +202,7 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #fe1fb06a
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #139e566f
 def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy, dict[str, str]]:
     frame, classes, labels, _, leaked = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
@@ -209,7 +210,7 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
     losses = read_losses(given["misclassification_costs"], classes.tolist())
     if len(classes) > 2 and given["positive"] is not None:
         raise ValueError(f"`positive` is for two classes, but the target has {len(classes)}.")
-    event = event_position(classes, given["positive"]) if len(classes) == 2 else 0
+    event = event_position(classes, given["positive"], caption=caption_of(y)) if len(classes) == 2 else 0
     how = reading(given)
     how = replace(how, exclude={*how.exclude, *leaked})
     sums = class_sums(weights, labels, len(classes))
@@ -236,6 +237,7 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
         tuple(ignored),
         exact=published,
         settings=recorded({**given, **plain}),
+        heading=target_heading(target_name(y), caption_of(y), classes[event] if len(classes) == 2 else None),
         notes=() if signal else (NO_SIGNAL,),
         class_weights=tuple(class_weights),
         mean_answers=tuple(mean_answer(binned.column, binned.counts) for binned in columns),

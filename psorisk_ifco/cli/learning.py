@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #2fee8289
+# %% ../../nbs/09_cli/05_learning.ipynb #cc0ac06d
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -16,6 +16,7 @@ import pandas as pd
 from . import inputs
 from .inputs import as_spelled, column_name, column_names
 from .terminal import note, say, step
+from ..core.captions import caption_of
 from ..core.events import event_position
 from ..core.numerals import number_of
 from ..core.table import read_target
@@ -57,7 +58,7 @@ def _target(names: list[str], options: Namespace) -> str:
         raise ValueError(f"Name the outcome with --target. The columns are {', '.join(shown)}.")
     return column_name(options.target or names[-1], names, "--target")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #0ced2d2c
+# %% ../../nbs/09_cli/05_learning.ipynb #d38f6af7
 def _training(options: Namespace) -> _Training:
     sheet = inputs.open_table(options.file, options)
     target = _target(names := sheet.table.column_names, options)
@@ -76,7 +77,7 @@ def _training(options: Namespace) -> _Training:
     classes = read_target(y, len(y))[0]
     positive = options.positive and as_spelled([options.positive], classes[:100].tolist())[0]
     if len(classes) == 2:
-        event_position(classes, positive, needed_by="every risk")
+        event_position(classes, positive, "every risk", caption_of(y))
     settings = {
         "exclude": exclude + [name for name in (weights, groups) if name] or None,
         "categorical": categorical or None,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/08_core/31_cluster.ipynb #370682e7
+# %% ../../nbs/08_core/31_cluster.ipynb #33ec6b9e
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add
@@ -15,6 +15,7 @@ import dask
 import numpy as np
 import pandas as pd
 
+from .captions import caption_of
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
 from .outcomes import BINARY
@@ -96,7 +97,7 @@ def _block(build: Builder, event: Label, names: list[str], part: Training) -> Bl
 def _count(count: Callable[..., Any], args: tuple[Any, ...], block: Block) -> Any:
     return count(block, 0, len(block.weights), *args)
 
-# %% ../../nbs/08_core/31_cluster.ipynb #99a319ec
+# %% ../../nbs/08_core/31_cluster.ipynb #5d07dfcd
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
@@ -111,9 +112,10 @@ class ClusterRows:
         by_class = by_class[by_class[0] > 0]
         self.classes = np.asarray(by_class.index)
         self.evidence = evidence(by_class.to_numpy(), reading.sampling_weights)
-        self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
+        self.caption = caption_of(y._meta)
+        self.event = event_position(self.classes, reading.positive, reading.event_needed_by, self.caption)
         self.totals = (by_class[0].to_numpy() * self.evidence.scales)[[1 - self.event, self.event]]
-        self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded")
+        self.ignored = dict.fromkeys(sorted(reading.exclude), "excluded") | reading.withheld(X._meta)
         if self.target in self.names:
             self.ignored[self.target] = "the target"
         read = partial(_partition, self.evidence, self.classes)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Codebook']
 
-# %% ../../nbs/08_core/12_codebook.ipynb #2572f644
+# %% ../../nbs/08_core/12_codebook.ipynb #557a619d
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,14 +13,16 @@ from functools import cached_property
 from typing import Any, Literal
 
 from .captions import NO_CAPTION, Caption
+from .declared import Declared
 from .numerals import Mark
 from .scales import Scale
 from .spellings import Spellings
+from .values import text_of
 
 MAX_CODES = 250  # so that a code fits in a byte
 _BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/12_codebook.ipynb #f5368ce8
+# %% ../../nbs/08_core/12_codebook.ipynb #001d7703
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -74,6 +76,10 @@ class Codebook:
     @cached_property
     def spellings(self) -> Spellings:
         return Spellings(self.levels, self.has_other, self.blanks)
+
+    @cached_property
+    def declared(self) -> Declared:
+        return Declared(self.caption, (*self.levels, *map(text_of, self.special)))
 
     @cached_property
     def scale(self) -> Scale:

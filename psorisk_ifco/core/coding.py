@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REFUSED', 'LENIENCY', 'band_of', 'Leniency', 'assuming', 'Coded', 'coded', 'exact_numbers']
 
-# %% ../../nbs/08_core/13_coding.ipynb #a1c43d0f
+# %% ../../nbs/08_core/13_coding.ipynb #8202aa25
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import DTypeLike
 
 from .codebook import Codebook
+from .declared import is_invalid, plain_number, range_fault
 from .numerals import Parsed, doubt, parse, python_mark, read_numeral, shared_unit, written
 from .scales import complaint
 from .table import Array
@@ -69,13 +70,13 @@ def _level_codes(column: Codebook, values: Labels) -> Array:
     codes = [known.get(label, unlisted if label else blank) for label in labels]
     return np.array([*codes, blank], np.uint8).take(values.positions)
 
-# %% ../../nbs/08_core/13_coding.ipynb #4089cc48
+# %% ../../nbs/08_core/13_coding.ipynb #47e914ce
 class Leniency(IntEnum):
     "Which doubtful values are coded, not refused."
 
     NONE = 0
     LIMITS = 1  # that straddle a cut-off
-    ALL = 2  # also values on another scale, as in fitting
+    ALL = 2  # also values on another scale or out of range, as in fitting
 
 
 LENIENCY = ContextVar("leniency", default=Leniency.NONE)
@@ -152,10 +153,13 @@ def _text_codes(column: Codebook, values: Labels, lenient: Leniency) -> Coded:
         codes[rows] = _dealt(bands, known, len(rows))
     return Coded(codes, read.first_fault(positions))
 
-# %% ../../nbs/08_core/13_coding.ipynb #b56ea98e
-def coded(column: Codebook, given: pd.Series | Values, lenient: Leniency) -> Coded:
-    "The code of each value, whatever its type."
-    values, unit = (compact(given), unit_of(given)) if isinstance(given, pd.Series) else (given, "")
+# %% ../../nbs/08_core/13_coding.ipynb #b23d00dd
+def _as_declared(column: Codebook, given: pd.Series | Values) -> Values:
+    values = compact(given) if isinstance(given, pd.Series) else given
+    return column.declared.values(values) if column.caption.values or column.caption.missing else values
+
+
+def _any_codes(column: Codebook, values: Values, unit: str, lenient: Leniency) -> Coded:
     if column.kind == "category":
         return Coded(_level_codes(column, labels_of(values)))
     if isinstance(values, Labels):
@@ -170,10 +174,37 @@ def coded(column: Codebook, given: pd.Series | Values, lenient: Leniency) -> Cod
     fault = complaint(column.scale, column.name, values[misfits][0], unit) if misfits.any() else None
     return Coded(codes, fault)
 
-# %% ../../nbs/08_core/13_coding.ipynb #31a0f7ac
+# %% ../../nbs/08_core/13_coding.ipynb #5895f137
+def _amounts(column: Codebook, values: Values) -> Array:
+    "The number in each row, or NaN."
+    if not isinstance(values, Labels):
+        return values
+    if column.kind == "category":
+        numbers = np.array([plain_number(text) for text in values.names], float)
+    else:
+        numbers = _read_texts(column, values.names, Leniency.ALL).numbers
+    return np.append(numbers, np.nan).take(values.positions)
+
+
+def coded(column: Codebook, given: pd.Series | Values, lenient: Leniency) -> Coded:
+    "The code of each value, whatever its type."
+    values = _as_declared(column, given)
+    found = _any_codes(column, values, unit_of(given) if isinstance(given, pd.Series) else "", lenient)
+    if lenient is Leniency.ALL or column.caption.range == (None, None):
+        return found
+    numbers = _amounts(column, values)
+    rows = is_invalid(column.caption, numbers).nonzero()[0]
+    exempt = np.array([*column.declared.named, *column.unseen_special], np.result_type(numbers, 0.0))
+    if not len(rows := rows[~np.isin(numbers[rows], exempt)]):
+        return found
+    found.codes[rows] = REFUSED
+    fault = found.fault or range_fault(column.caption, column.name, numbers[rows[0]], column.unit)
+    return Coded(found.codes, fault)
+
+# %% ../../nbs/08_core/13_coding.ipynb #e3a56393
 def exact_numbers(column: Codebook, given: pd.Series | Values) -> Array:
     "The number that each value is."
-    values = compact(given) if isinstance(given, pd.Series) else given
+    values = _as_declared(column, given)
     if not isinstance(values, Labels):
         return values
     read = _read_texts(column, values.names, Leniency.ALL)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_HINTS', 'Hints', 'declared_type', 'settled', 'raw_survey', 'survey']
 
-# %% ../../nbs/08_core/17_kinds.ipynb #18b7e3be
+# %% ../../nbs/08_core/17_kinds.ipynb #d6df0cc5
 import re
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +13,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .captions import Caption, caption_of
 from .dates import are_dates, has_date_type
+from .declared import Declared
 from psorisk_ifco.core.numerals import (
     FEW,
     Mark,
@@ -30,7 +32,7 @@ from psorisk_ifco.core.numerals import (
 from .spellings import NEVER_LABELS, are_yes_no, folded, merged_labels
 from .survey import Limit, Survey, label_survey, number_survey
 from .table import Array
-from .values import MISSING_MARKERS, Labels, Values, compact, labels_of, unit_of
+from .values import MISSING_MARKERS, Labels, Values, compact, labels_of, text_of, unit_of
 
 # %% ../../nbs/08_core/17_kinds.ipynb #d309212c
 class Hints(NamedTuple):
@@ -87,7 +89,7 @@ def _as_numbers(text: Survey, numerals: list[Numeral | None], hints: Hints) -> S
     warn_of_unit(text.name, numerals, found.unit)
     return replace(found, kind="number") if limits or found.unit else found
 
-# %% ../../nbs/08_core/17_kinds.ipynb #b3729867
+# %% ../../nbs/08_core/17_kinds.ipynb #053acf9f
 _UNKNOWN = MISSING_MARKERS - {"none"}  # "unknown" is being missing too, though "none" is an answer
 
 
@@ -102,9 +104,9 @@ def _respelled(text: Survey, hints: Hints) -> Survey:
     found = label_survey(text.name, Labels(np.arange(len(merged)), merged), text.weights)
     blanks = {folded(old) for old, new in zip(labels, merged, strict=True) if not new} - NEVER_LABELS
     found.missing, found.rows, found.unlisted = found.missing + text.missing, text.rows, text.unlisted
-    return replace(found, blanks=tuple(sorted(blanks)))
+    return replace(found, blanks=tuple(sorted(blanks)), caption=text.caption)
 
-# %% ../../nbs/08_core/17_kinds.ipynb #f705461c
+# %% ../../nbs/08_core/17_kinds.ipynb #79bd1559
 _GLANCE = 1000  # labels; if none of these has a digit, the column needs no closer look
 _MAY_BE_VALUES = re.compile(r"\d|(?i:^(?:true|false|inf))", re.MULTILINE)
 
@@ -127,12 +129,21 @@ def settled(found: Survey, declared: pd.CategoricalDtype | None, hints: Hints) -
         return found
     if not hints.categorical and _MAY_BE_VALUES.search("\n".join(found.values[:_GLANCE].tolist())):
         if _may_be_numbers(found, declared) and (numerals := _numerals(found, hints)):
-            return _as_numbers(found, numerals, hints)
+            return replace(_as_numbers(found, numerals, hints), caption=found.caption)
         if are_dates(found.values.tolist(), found.weights.tolist()):
             return replace(found, kind="date")
     return _respelled(found, hints)
 
-# %% ../../nbs/08_core/17_kinds.ipynb #b6b50a72
+# %% ../../nbs/08_core/17_kinds.ipynb #ac45c663
+def _caption(column: pd.Series, hints: Hints) -> Caption:
+    "A column's caption. Where blanks are neutral, so is a code whose label says that it is one."
+    caption = caption_of(column)
+    if not (hints.neutral_blanks and caption.values):
+        return caption
+    unknown = [code for code, word in caption.values.items() if word.lower() in _UNKNOWN]
+    return replace(caption, missing=tuple(dict.fromkeys([*caption.missing, *unknown])))
+
+
 def raw_survey(column: pd.Series, weights: Array | None, hints: Hints) -> tuple[Survey, Values]:
     "A column's survey with any text still as typed, and its values ready for `Column.codes`."
     name = str(column.name)
@@ -140,13 +151,17 @@ def raw_survey(column: pd.Series, weights: Array | None, hints: Hints) -> tuple[
         return Survey(name, "date", np.empty(0), np.empty(0), 0, 0), np.empty(0)
     if column.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: column {name!r}.")
-    values = compact(column)
+    values, caption = compact(column), _caption(column, hints)
+    if caption.values or caption.missing:
+        values = Declared(caption, list(map(text_of, hints.special))).values(values)
     if hints.categorical or isinstance(values, Labels):
-        labels = labels_of(values)
-        return label_survey(name, labels, weights, declared_type(column)), labels
-    found = number_survey(name, values, weights, hints.special)
-    if unit := unit_of(column):
-        found.kind, found.unit = "number", unit
+        values = labels_of(values)
+        found = label_survey(name, values, weights, declared_type(column))
+    else:
+        found = number_survey(name, values, weights, hints.special)
+        if unit := unit_of(column):
+            found.kind, found.unit = "number", unit
+    found.caption = caption
     return found, values
 
 

@@ -54,7 +54,7 @@ def partial_survey(column: pd.Series, weights: Array | None, hints: Hints) -> Pa
     part = PartialSurvey(found, declared_type(column), hints)
     return replace(part, found=_thinned(part.settled())) if len(found.values) > MAX_DISTINCT else part
 
-# %% ../../nbs/08_core/20_merging.ipynb #7f667027
+# %% ../../nbs/08_core/20_merging.ipynb #3ba03c36
 def _as_numbers(part: PartialSurvey) -> Survey:
     "A part of a column whose other part is known to be numbers."
     found = replace(part, hints=part.hints._replace(is_amount=True)).settled()
@@ -68,11 +68,14 @@ def _merged_numbers(first: Survey, second: Survey, special: tuple[float, ...]) -
     values, weights = np.r_[first.values, second.values], np.r_[first.weights, second.weights]
     merged = number_survey(first.name, values, weights, special)
     merged.unit, merged.decimal = max(first.unit, second.unit), max(first.decimal, second.decimal)
-    merged.limits = first.limits + second.limits
+    merged.limits, merged.whole = (
+        first.limits + second.limits,
+        merged.whole and all(each.whole or not each.rows for each in (first, second)),
+    )
     coded = zip_longest(merged.special_weights, first.special_weights, second.special_weights, fillvalue=0.0)
     return replace(merged, special_weights=tuple(map(sum, coded)))
 
-# %% ../../nbs/08_core/20_merging.ipynb #05a8764d
+# %% ../../nbs/08_core/20_merging.ipynb #081150f9
 def _merged_labels(first: Survey, second: Survey, declared: pd.CategoricalDtype | None) -> Survey:
     order = [] if declared is None else labels_of(pd.Categorical([], dtype=declared)).names
     names = [*order, *first.values, *second.values]
@@ -91,5 +94,6 @@ def merge_surveys(first: PartialSurvey, second: PartialSurvey) -> PartialSurvey:
         one, other = _as_numbers(first), _as_numbers(second)
         merged = _merged_numbers(one, other, first.hints.special)
     merged.missing += one.missing + other.missing
+    merged.caption = one.caption
     merged.rows, merged.unlisted = one.rows + other.rows, one.unlisted + other.unlisted
     return replace(first, found=_thinned(merged))

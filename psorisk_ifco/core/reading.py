@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MANY_LABELS', 'Reading', 'table_mark', 'screened', 'survey_table']
 
-# %% ../../nbs/08_core/19_reading.ipynb #eac35b8b
+# %% ../../nbs/08_core/19_reading.ipynb #0bfa66cc
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -13,6 +13,8 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
+from .captions import withheld_of
+from .declared import is_invalid, plain_number, range_fault
 from .kinds import Hints, survey
 from .numerals import Mark
 from .screening import AN_ID, is_text_id, likely_codes, unusable, warn_of_codes
@@ -20,7 +22,7 @@ from .survey import Survey
 from .table import Array, Label, check_names
 from .values import Labels, Values, labels_of
 
-# %% ../../nbs/08_core/19_reading.ipynb #d299497b
+# %% ../../nbs/08_core/19_reading.ipynb #987ff0a6
 @dataclass(frozen=True)
 class Reading:
     "The user's instructions on how to read the table."
@@ -43,6 +45,11 @@ class Reading:
     def trusts(self, name: str) -> bool:
         "Whether the user asked for a column, which is then never taken for an id."
         return name in self.trusted or name in self.categorical
+
+    def withheld(self, frame: pd.DataFrame) -> dict[str, str]:
+        "The columns that their file marks as no predictors, unless the user asked for them."
+        marked = withheld_of(frame).items()
+        return {name: why for name, why in marked if name in frame and name not in self.trusted}
 
     def check(self, available: Collection[str]) -> None:
         "Raise an error if an instruction names a column that is not `available`."
@@ -70,7 +77,18 @@ def _telling(found: Survey, labels: Labels, classes: Array) -> tuple[int, ...]:
     statistics = ((counts - expected) ** 2 / (expected + 1)).sum(axis=1)
     return tuple(np.flatnonzero(statistics >= max(_TELLING, np.sort(statistics)[-_MOST_TELLING])))
 
-# %% ../../nbs/08_core/19_reading.ipynb #6e220da8
+# %% ../../nbs/08_core/19_reading.ipynb #91f53090
+def _check_range(found: Survey) -> None:
+    if found.caption.range == (None, None):
+        return
+    if found.kind == "category":
+        numbers = np.array([plain_number(label) for label in found.values[found.weights > 0]], float)
+    else:
+        numbers = np.setdiff1d(found.values, [limit.number for limit in found.limits])
+    if len(invalid := numbers[is_invalid(found.caption, numbers)]):
+        raise ValueError(range_fault(found.caption, found.name, invalid[-1], found.unit))
+
+
 _Kept = TypeVar("_Kept")
 
 
@@ -84,15 +102,17 @@ def screened(
         if reason := unusable(found, how.trusts(found.name), n_columns == 1):
             ignored[found.name] = reason
         else:
+            _check_range(found)
             codes[found.name] = likely_codes(found)
             yield found, kept
     warn_of_codes(codes)
 
-# %% ../../nbs/08_core/19_reading.ipynb #a01e82b5
+# %% ../../nbs/08_core/19_reading.ipynb #d3d6ff4e
 def _surveys(
     frame: pd.DataFrame, weights: Array | None, ignored: dict[str, str], how: Reading
 ) -> Iterator[tuple[Survey, Values]]:
     mark = table_mark(frame)
+    ignored |= how.withheld(frame) | ignored
     for name, column in frame.items():
         if name in how.exclude or name in ignored:
             ignored.setdefault(name, "excluded")

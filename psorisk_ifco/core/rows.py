@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Builder', 'Training', 'training_rows', 'on_grid', 'Block', 'Rows', 'target_name', 'check_usable', 'MemoryRows']
 
-# %% ../../nbs/08_core/30_rows.ipynb #89138285
+# %% ../../nbs/08_core/30_rows.ipynb #32520e11
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import reduce
 from itertools import pairwise
@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 from .aligned import check_aligned
+from .captions import Caption, caption_of
 from .cuts import round_between
 from .events import event_position
 from .outcomes import BINARY
@@ -69,12 +70,13 @@ class Block(NamedTuple):
 
 Builder = Callable[[Mapping[str, Values], Array, Array], Block]  # from columns, weights and events
 
-# %% ../../nbs/08_core/30_rows.ipynb #852bffc8
+# %% ../../nbs/08_core/30_rows.ipynb #60e034e2
 class Rows(Protocol):
     "A training table, in memory or on a cluster."
 
     names: list[str]
     target: str
+    caption: Caption  # the target's
     classes: Array
     event: int  # its position in `classes`
     totals: Array  # the cases without the event, and with it
@@ -137,7 +139,7 @@ def _in_cases(rows: Training, sampling: bool) -> tuple[Training, Evidence]:
     worth = evidence(class_sums(rows.weights, rows.labels, len(rows.classes)), sampling)
     return rows.weighted(on_grid(worth.cases(rows.weights, rows.labels))), worth
 
-# %% ../../nbs/08_core/30_rows.ipynb #15bf0492
+# %% ../../nbs/08_core/30_rows.ipynb #38defb03
 class MemoryRows:
     "`Rows` from a table in memory."
 
@@ -145,7 +147,8 @@ class MemoryRows:
         rows, self.evidence = _in_cases(training_rows(X, y, sample_weight), reading.sampling_weights)
         self._frame, self.classes, labels, self._weights, self.ignored = rows
         self.names, self.target, self._reading = self._frame.columns.tolist(), target_name(y), reading
-        self.event = event_position(self.classes, reading.positive, reading.event_needed_by)
+        self.caption = caption_of(y)
+        self.event = event_position(self.classes, reading.positive, reading.event_needed_by, self.caption)
         self._is_event = labels == self.event
         self.totals = np.bincount(self._is_event, self._weights, 2).astype(float)
         self._values: dict[str, Values] = {}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'fewest_cases', 'Limit', 'Survey', 'tally', 'number_survey', 'label_survey']
 
-# %% ../../nbs/08_core/16_survey.ipynb #d24a4037
+# %% ../../nbs/08_core/16_survey.ipynb #441ae4ce
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from .captions import NO_CAPTION, Caption
 from .codebook import MAX_CODES
 from .columns import Column
 from .numerals import Mark
@@ -44,7 +45,7 @@ class Limit(NamedTuple):
 
 Kind = Literal["number", "flag", "category", "date"]
 
-# %% ../../nbs/08_core/16_survey.ipynb #bb347c6c
+# %% ../../nbs/08_core/16_survey.ipynb #c658f898
 @dataclass
 class Survey:
     "One training column, summarised."
@@ -65,6 +66,8 @@ class Survey:
     special_weights: tuple[float, ...] = ()  # for each of `special`
     blanks: tuple[str, ...] = ()  # labels that were read as blanks
     telling: tuple[int, ...] = ()  # the positions of labels that must be kept although others are commoner
+    whole: bool = False  # every one of its numbers is
+    caption: Caption = NO_CAPTION
 
     @property
     def has_missing(self) -> bool:
@@ -75,7 +78,7 @@ class Survey:
     def column(self, cuts: Sequence[float] = (), max_levels: int = MAX_CODES - 1) -> Column:
         "A `Column` with these `cuts`, or with the categories that are common enough and the rest pooled."
         if self.kind == "flag":
-            return Column(self.name, "flag", has_missing=self.has_missing)
+            return Column(self.name, "flag", has_missing=self.has_missing, caption=self.caption)
         if self.kind != "category":
             return _number_column(self, tuple(cuts))
         return _category_column(self, max_levels)
@@ -84,9 +87,11 @@ class Survey:
         "`cuts` without any beyond which most rows are only limits: it could score almost nobody."
         return [cut for cut in cuts if not _is_straddled(self, cut)] if self.limits else list(cuts)
 
-# %% ../../nbs/08_core/16_survey.ipynb #35c9a8c0
+# %% ../../nbs/08_core/16_survey.ipynb #b77713e1
 def _category_column(found: Survey, max_levels: int) -> Column:
     kept = found.weights >= (0 if found.ordered else FEWEST_TO_NAME)
+    if declared := found.caption.values:
+        kept |= np.array([label in declared for label in found.values.tolist()], bool)
     if len(kept) > max_levels:
         claims = found.weights.copy()
         claims[list(found.telling)] = np.inf
@@ -102,9 +107,10 @@ def _category_column(found: Survey, max_levels: int) -> Column:
         has_missing=found.has_missing,
         pooled=pooled,
         blanks=found.blanks,
+        caption=found.caption,
     )
 
-# %% ../../nbs/08_core/16_survey.ipynb #e780a1c0
+# %% ../../nbs/08_core/16_survey.ipynb #d56b1dd9
 def _number_column(found: Survey, cuts: tuple[float, ...]) -> Column:
     seen: tuple[float, ...] = ()
     if found.special:
@@ -120,6 +126,8 @@ def _number_column(found: Survey, cuts: tuple[float, ...]) -> Column:
         unit=found.unit,
         span=span_of(found.values),
         decimal=found.decimal,
+        whole=found.whole,
+        caption=found.caption,
     )
 
 
@@ -146,7 +154,7 @@ def tally(values: Array, weights: Array | None) -> tuple[Array, Array]:
     starts = changes.nonzero()[0]
     return ordered[starts[:-1]], np.subtract(starts[1:], starts[:-1], dtype=float)
 
-# %% ../../nbs/08_core/16_survey.ipynb #4209b8fa
+# %% ../../nbs/08_core/16_survey.ipynb #da8b9778
 def _seven_digits(values: Array) -> Array:
     "Single-precision numbers as the decimals that they stand for."
     wide = values.astype(float)
@@ -157,6 +165,12 @@ def _seven_digits(values: Array) -> Array:
 
 def _weight_of(rows: Array, weights: Array | None) -> float:
     return float(np.count_nonzero(rows) if weights is None else weights[rows].sum())
+
+
+def _are_whole(values: Array) -> bool:
+    if not len(values):
+        return True
+    return values.item(len(values) // 2).is_integer() and bool((values == np.floor(values)).all())
 
 
 def number_survey(name: str, numbers: Array, weights: Array | None, special: tuple[float, ...]) -> Survey:
@@ -173,7 +187,10 @@ def number_survey(name: str, numbers: Array, weights: Array | None, special: tup
     values = _seven_digits(values) if values.dtype == np.float32 else values.astype(float, copy=False)
     is_flag = not special and 0 < len(values) <= 2 and {0, 1}.issuperset(values.tolist())
     kind: Kind = "flag" if is_flag else "number"
-    return Survey(name, kind, values, totals, missing, len(numbers), special, special_weights=tuple(coded))
+    whole = numbers.dtype.kind != "f" or _are_whole(values)
+    return Survey(
+        name, kind, values, totals, missing, len(numbers), special, special_weights=tuple(coded), whole=whole
+    )
 
 # %% ../../nbs/08_core/16_survey.ipynb #06df476a
 def label_survey(

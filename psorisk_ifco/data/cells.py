@@ -260,13 +260,13 @@ def _fitted_label(text: str, fitted: Column, source: Source) -> str:
         label = fitted.spellings.known_as(_plain_text(text, numeral, number))
     return label if label in fitted.level_codes or not label else text
 
-# %% ../../nbs/07_data/11_cells.ipynb #51ab7863
+# %% ../../nbs/07_data/11_cells.ipynb #2afbd456
 def readable(source: Source, name: str) -> pa.ChunkedArray:
     "One column of a file, in a type that the functions above take."
     column, stored = source.raw.table[name], source.raw.stored
     if is_opaque(column) and not is_from_pandas(column):
         return as_text(column)
-    if stored is None or name not in stored.column_names:
+    if stored is None or name not in stored.column_names or not is_text(column) or is_text(stored[name]):
         return column
     cells = stored[name].to_pylist()
     marks = proven_marks([read_numeral(cell) for cell in set(cells) if isinstance(cell, str)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORisk']
 
-# %% ../../nbs/04_search/13_estimator.ipynb #5f1e9629
+# %% ../../nbs/04_search/13_estimator.ipynb #90104fa3
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -21,6 +21,7 @@ from ..card.model import History
 from ..card.risks import Curve
 from ..card.scorecard import ScoreCard
 from ..core.chance import NoSignalWarning
+from ..core.events import target_heading
 from ..core.notices import warn
 from ..core.outcomes import BINARY
 from ..core.rows import MemoryRows, Rows
@@ -185,7 +186,7 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
         steering = _class_weights(given, rows, rows.totals)[[1 - rows.event, rows.event]]
         return rows, default_search(rows, BINARY, wanted, settings, given["effort"], steering, rng, verbose)
 
-# %% ../../nbs/04_search/13_estimator.ipynb #708f8674
+# %% ../../nbs/04_search/13_estimator.ipynb #281f4b4c
 def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
     labels = rows.classes.tolist()
     curve, counts = restored(found.curve, found.counts, rows.evidence.restoring[[1 - rows.event, rows.event]])
@@ -199,4 +200,5 @@ def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
         event=labels[rows.event],
         non_event=labels[1 - rows.event],
         history=History(tuple(counts), notes=notes, settings=recorded(given), searched=searched),
+        heading=target_heading(rows.target, rows.caption, labels[rows.event]),
     )
