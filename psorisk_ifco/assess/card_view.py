@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SCORES', 'CardModel']
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #91b2a0b1
+# %% ../../nbs/05_assess/15_card_view.ipynb #157e7c22
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cutoffs import by_risk, card_cutoffs, corrected_cutoffs
+from .cutoffs import by_risk, card_cutoffs, corrected, group_table
 from .model import HeldOut, Model, Observed, Origin, assumed_column, ranked
 from .provenance import gives_counts
 from .sample import Sample
@@ -24,7 +24,7 @@ from ..core.values import position_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #6a8f4dc1
+# %% ../../nbs/05_assess/15_card_view.ipynb #a8a64795
 def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
     points, why = card.points(frame), card.reasons(frame, reasons) if reasons else {}
     assumed = assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
@@ -32,13 +32,15 @@ def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, An
 
 
 def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:
+    makers = {"cutoffs": card_cutoffs} | ({"risk_groups": group_table} if card.groups else {})
     if held is None:
-        return {"cutoffs": card_cutoffs(card, fixed)}
+        return {name: make(card, fixed) for name, make in makers.items()}
     selection = ranked(held.use.mean().combine_first(0 * use), "chosen")
     selection["on_card"] = selection["column"].isin(use.index)
-    return {"cutoffs": corrected_cutoffs(card, fixed, held.cells), "selection": selection}
+    tables = {name: corrected(make, card, fixed, held.cells) for name, make in makers.items()}
+    return tables | {"selection": selection}
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #4ef799c6
+# %% ../../nbs/05_assess/15_card_view.ipynb #b6962f91
 class CardModel(Model):
     card: ScoreCard
     holds = ScoreCard
@@ -46,7 +48,7 @@ class CardModel(Model):
 
     def __init__(self, card: ScoreCard) -> None:
         self.card, self.columns, self.target, past = card, card.columns, card.target, card.history
-        self.classes, self.features = [card.non_event, card.event], card.features
+        self.classes, self.features, self.heading = [card.non_event, card.event], card.features, card.heading
         self.description = f"A card of {len(card)} condition{'s' * (len(card) != 1)}"
         self.origin = Origin(
             past.settings, "PSORisk", card.target, past.weighted_by, past.grouped_by, past.searched

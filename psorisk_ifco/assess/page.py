@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CURVE_SIZE', 'CURVES', 'DASHES', 'HEADLINES', 'Picture', 'isolated', 'page_html']
 
-# %% ../../nbs/05_assess/24_page.ipynb #d7d7971e
+# %% ../../nbs/05_assess/24_page.ipynb #688e2ee2
 import base64
 import io
 import re
@@ -25,12 +25,14 @@ CURVE_SIZE = (3.5, 3.1)  # inches, so that three sit side by side
 CURVES = {
     "roc": ("ROC curve", plots.plot_roc),
     "calibration": ("Calibration", plots.plot_calibration),
+    "comparison_roc": ("ROC curves, compared", plots.plot_roc),
+    "comparison_calibration": ("Calibration, compared", plots.plot_calibration),
     "decision_curve": ("Decision curve", plots.plot_decision_curve),
 }
 DASHES = {"--": "5 3", ":": "1.5 2.5", "-.": "6 2 1.5 2"}  # matplotlib's styles of line, for SVG
-HEADLINES = "metrics", "comparison"  # the sections that come before the curves
+HEADLINES = "metrics", "comparison", "errors", "risk_groups"  # the sections that come before the curves
 
-# %% ../../nbs/05_assess/24_page.ipynb #49d5953f
+# %% ../../nbs/05_assess/24_page.ipynb #f4b89ec3
 class Picture(NamedTuple):
     "A curve on the page."
 
@@ -61,7 +63,11 @@ def _picture(heading: str, plot: Callable[..., Any], table: pd.DataFrame) -> Pic
 
 
 def _pictures(tables: dict[str, pd.DataFrame]) -> Iterator[Picture]:
-    return (_picture(*CURVES[name], tables[name]) for name in CURVES if name in tables)
+    "A comparison's curve stands in for the model's own, if it is of the same cases."
+    is_whole = "comparison" in tables and not tables["comparison"]["left_out"].any()
+    names = [name for name in CURVES if name in tables and not (is_whole and f"comparison_{name}" in tables)]
+    names.sort(key=lambda name: is_whole and not name.endswith("roc"))
+    return (_picture(*CURVES[name], tables[name]) for name in names)
 
 # %% ../../nbs/05_assess/24_page.ipynb #31926889
 _RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"

@@ -34,10 +34,11 @@ from ..core.columns import Column
 from ..core.table import Array
 from ..core.values import text_of
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #85727f26
+# %% ../../nbs/05_assess/16_policy_view.ipynb #eaae175b
 def _observed(policy: Policy, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
     outcome, losses = policy.outcome(frame), policy.losses
     found = {
+        "decision": outcome.decision,
         "correct": outcome.decision == truth,
         "cost": outcome.cost,
         "questions": outcome.asked.sum(0),
@@ -63,7 +64,7 @@ def _results(policy: Policy, frame: pd.DataFrame, reasons: int) -> dict[str, Any
         found["asked"] = marked_names(outcome.asked, names, frame.columns)
     return found | assumed_column(outcome.assumed, names, frame.columns)
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #39b5345d
+# %% ../../nbs/05_assess/16_policy_view.ipynb #33565f9f
 class PolicyModel(Model):
     policy: Policy
     holds: type = Policy
@@ -71,7 +72,7 @@ class PolicyModel(Model):
 
     def __init__(self, policy: Policy) -> None:
         self.policy, self.columns, self.features = policy, policy.columns, policy.features
-        self.classes, self.event = list(policy.classes), policy.event
+        self.classes, self.event, self.heading = list(policy.classes), policy.event, policy.heading
         self.origin = Origin(policy.settings, "", policy.target, policy.weighted_by, policy.grouped_by)
 
     def beliefs(self, frame: pd.DataFrame) -> Array:

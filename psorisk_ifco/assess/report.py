@@ -5,31 +5,35 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #6bfaf202
-from collections.abc import Iterator
+# %% ../../nbs/05_assess/22_report.ipynb #d84081d6
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
 from typing import Literal
 
 import pandas as pd
 
+from ..acquisition.policy import Policy
 from . import sections
+from .classes import errors_section, groups_section
 from .names import Names
 from .page import page_html
 from .sections import Section, section_text, wrapped
+from .verdicts import comparison_sections
 from ..card.scorecard import ScoreCard
 from ..core.saving import FilePath, write_text
 
-Kind = Literal["internal", "external", "as_is", "apparent"]
+Kind = Literal["internal", "external", "as_is", "apparent", "drift"]
 
 TITLES = {
     "internal": "Internal validation",
     "external": "External validation",
     "as_is": "The model, tested as it is",
     "apparent": "Apparent performance: the model, tested as it is on its training rows",
+    "drift": "Drift",
 }
 
-# %% ../../nbs/05_assess/22_report.ipynb #1fb35c62
+# %% ../../nbs/05_assess/22_report.ipynb #79ac67c8
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
     "The result of `validate`. A table that does not apply is None."
@@ -38,7 +42,7 @@ class Report:
     subject: str  # the model and the cases, in a sentence
     method: str  # where the figures come from
     notes: tuple[str, ...]
-    metrics: pd.DataFrame
+    metrics: pd.DataFrame | None  # None if the table has no outcomes
     training: pd.DataFrame | None = None  # `metrics` on the rows that the model was fitted to
     card: ScoreCard | None = None
     cutoffs: pd.DataFrame | None = None
@@ -54,6 +58,13 @@ class Report:
     nouns: tuple[str, str] = ("model", "models")
     names: Names = field(default_factory=Names)
     made: date = field(default_factory=date.today)
+    files: Mapping[str, str] = field(default_factory=dict)  # that it was made from, by their roles
+    policy: Policy | None = None
+    errors: pd.DataFrame | None = None
+    risk_groups: pd.DataFrame | None = None
+    comparison: pd.DataFrame | None = None
+    comparison_roc: pd.DataFrame | None = None
+    comparison_calibration: pd.DataFrame | None = None
 
     def __post_init__(self) -> None:
         for table in self.tables.values():
@@ -88,8 +99,12 @@ class Report:
         "Write the page to a file, atomically."
         write_text(path, self.to_html())
 
-# %% ../../nbs/05_assess/22_report.ipynb #464818f3
+# %% ../../nbs/05_assess/22_report.ipynb #56f29a97
 def _whose(report: Report, name: str) -> str:
+    is_shared = report.comparison_roc is not None and name.startswith(("comparison_", "decision_curve"))
+    if is_shared and report.tables["comparison"]["left_out"].any():
+        shared = "The decision curve and the compared curves are of the cases for which no rival is blank."
+        return f"{_whose(report, 'roc')} {shared}"
     one, many = report.nouns
     if name in ("drift", "drift_bands"):
         return f"The score is that of the {'final ' * (report.kind == 'internal')}{one}."
@@ -97,16 +112,23 @@ def _whose(report: Report, name: str) -> str:
         return f"Figures of the {one} as it is."
     if name in ("training", "importance"):
         return f"Figures of the final {one}, on these rows."
-    if name == "cutoffs" and report.card is not None:
+    if name in ("cutoffs", "risk_groups") and report.card is not None:
         return "Figures of the final card, corrected for the optimism that the resamples show."
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #95b67994
+# %% ../../nbs/05_assess/22_report.ipynb #9a16f0d7
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
-    yield sections.metrics_section(report.metrics, heading, report.training, report.nouns[0])
+    if report.metrics is not None:
+        yield sections.metrics_section(report.metrics, heading, report.training, report.nouns[0])
+    if report.comparison is not None:
+        yield from comparison_sections(report.comparison, report.nouns[0], report.kind == "apparent")
+    if report.errors is not None:
+        yield errors_section(report.errors, report.names)
+    if report.risk_groups is not None:
+        yield groups_section(report.risk_groups)
     for name, table in report.tables.items():
         if name in sections.SECTIONS and len(table):
             yield sections.SECTIONS[name](table)

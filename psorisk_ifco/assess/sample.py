@@ -6,10 +6,10 @@
 __all__ = ['FOLDS', 'rows_with', 'case_weights', 'WeightedRows', 'weighted_rows', 'Sample', 'read_sample', 'held_out_weights',
            'bootstrap_weights']
 
-# %% ../../nbs/05_assess/19_sample.ipynb #6cb27d17
+# %% ../../nbs/05_assess/19_sample.ipynb #7f3d154b
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -63,7 +63,7 @@ def weighted_rows(frame: pd.DataFrame, sample_weight: Any, sampling: bool) -> We
     weights, are_counts = case_weights(sample_weight, len(frame), sampling)
     return WeightedRows(frame.iloc[rows_with(weights)], weights[rows_with(weights)], are_counts)
 
-# %% ../../nbs/05_assess/19_sample.ipynb #7294f206
+# %% ../../nbs/05_assess/19_sample.ipynb #dc3afbbb
 @dataclass(frozen=True)
 class Sample(WeightedRows):
     "A table with its outcomes."
@@ -75,6 +75,17 @@ class Sample(WeightedRows):
     units: Array  # numbered from 0
     tallied: bool  # each row stands for as many separate cases as its weight
     subgroups: pd.DataFrame  # a column for each way of dividing the rows
+    is_kept: Array  # for each row that was given: whether it has any weight, and so is here
+
+    def with_columns(self, names: Sequence[str]) -> Self:
+        "With just these columns, if there are any and it has them all."
+        if not (names and set(names) <= set(self.frame)):
+            return self
+        return replace(self, frame=self.frame[list(names)], ids=tuple(set(self.ids) & set(names)))
+
+    def numbered(self) -> Self:
+        "With each `row` as a subgroup of its own, so that two models' results can be matched."
+        return replace(self, subgroups=self.subgroups.assign(row=np.arange(len(self.frame))))
 
     @property
     def unit_weights(self) -> Array:
@@ -114,7 +125,7 @@ def _units(
     units, is_tally = units_by_content(rows.frame, codes, rows.weights)
     return units, is_tally and rows.are_counts
 
-# %% ../../nbs/05_assess/19_sample.ipynb #ad353195
+# %% ../../nbs/05_assess/19_sample.ipynb #bd74ee96
 def read_sample(
     X: Any,
     y: Any,
@@ -133,7 +144,7 @@ def read_sample(
     classes, codes = read_target(y, len(frame))
     target = y if isinstance(y, pd.Series) else pd.Series(classes[codes], frame.index)
     weights, are_counts = case_weights(sample_weight, len(frame), how.sampling_weights)
-    rows = rows_with(weights)
+    rows, is_kept = rows_with(weights), weights > 0
     divisions = frame[[]] if subgroups is None else _per_row(frame, subgroups, "subgroups")
     marks = None if groups is None or groups is False else _per_row(frame, groups, "groups").iloc[rows]
     frame, weights, codes = frame.iloc[rows], weights[rows], codes[rows]
@@ -141,7 +152,7 @@ def read_sample(
     repeating = [name for name, repeats in ids.items() if repeats and groups is None]
     kept = frame, weights, are_counts
     units = _units(WeightedRows(*kept), codes, marks, repeating)
-    return Sample(*kept, target.iloc[rows], classes, codes, tuple(ids), *units, divisions.iloc[rows])
+    return Sample(*kept, target.iloc[rows], classes, codes, tuple(ids), *units, divisions.iloc[rows], is_kept)
 
 # %% ../../nbs/05_assess/19_sample.ipynb #2152ce9c
 def held_out_weights(sample: Sample, seed: int, fold: int) -> Array:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEW_EVENTS', 'MANY_COPIES', 'METHODS', 'internal_method', 'names_of', 'event_words', 'subject_of', 'notes_on']
 
-# %% ../../nbs/05_assess/21_wording.ipynb #a1e0abce
+# %% ../../nbs/05_assess/21_wording.ipynb #dc039660
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from .model import HeldOut, Model
 from .names import Names, joined_captions
 from .sample import FOLDS, Sample
-from ..core.captions import NO_HEADING, caption_of
+from ..core.captions import caption_of
 from ..export.text import percent
 
 FEW_EVENTS = 50  # of the rarer outcome, under which the normal approximations are rough
@@ -45,15 +45,14 @@ def internal_method(resamples: int, n_columns: int, is_seen: bool | None) -> str
         not is_seen
     )
 
-# %% ../../nbs/05_assess/21_wording.ipynb #102d9ef0
+# %% ../../nbs/05_assess/21_wording.ipynb #04a3c818
 def names_of(model: Model, *tables: Any, target: pd.Series | None = None) -> Names:
     "The words that a model has, and those that came with its `tables` and its `target`."
     captions = joined_captions(model.columns, *tables, target)
     name = model.target or str(getattr(target, "name", None) or "")
     if target is not None and target.name in captions:  # which the model may know by another name
         captions[name] = caption_of(target)
-    heading = held.heading if (held := model.policy or model.card) is not None else NO_HEADING
-    return Names(captions, heading, name)
+    return Names(captions, model.heading, name)
 
 
 def event_words(model: Model, names: Names) -> str:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['comparison']
 
-# %% ../../nbs/03_card/12_comparison.ipynb #72d0a832
+# %% ../../nbs/03_card/12_comparison.ipynb #db492b1c
 from typing import Any
 
 import numpy as np
@@ -14,22 +14,23 @@ import pandas as pd
 from .model import Card
 from .recalibration import event_rows
 from ..core.aligned import check_aligned
-from ..core.intervals import Z, placements
+from ..core.intervals import Z, auc_influence
 from ..core.table import Array, Label, as_frame
 
-# %% ../../nbs/03_card/12_comparison.ipynb #1be88787
-def _measures(card: Card, X: Any, had_event: Array) -> dict[str, list[Array]]:
-    "For each measure, one or two independent samples whose mean it is."
-    risk = card.risk(X)
-    ranks = np.unique(risk, return_inverse=True)[1]
-    wins, rivals = placements(ranks, had_event, np.ones(len(risk)), np.zeros(len(risk), np.intp))
+# %% ../../nbs/03_card/12_comparison.ipynb #29eba229
+def _mean(values: Array) -> tuple[float, Array]:
+    return values.mean(), (values - values.mean()) / np.sqrt(len(values) * (len(values) - 1))
+
+
+def _measures(card: Card, X: Any, had_event: Array) -> dict[str, tuple[float, Array]]:
+    risk, ones = card.risk(X), np.ones(len(had_event))
     return {
-        "AUC": [(wins / rivals)[side] for side in (had_event, ~had_event)],
-        "log loss": [-np.log(np.where(had_event, risk, 1 - risk))],
-        "Brier score": [(risk - had_event) ** 2],
+        "AUC": auc_influence(risk, had_event, ones, ones)[:2],
+        "log loss": _mean(-np.log(np.where(had_event, risk, 1 - risk))),
+        "Brier score": _mean((risk - had_event) ** 2),
     }
 
-# %% ../../nbs/03_card/12_comparison.ipynb #d2660649
+# %% ../../nbs/03_card/12_comparison.ipynb #2e43d4fb
 def comparison(card: Card, other: Card, X: Any, y: Any, positive: Label | None) -> pd.DataFrame:
     "Each measure for `card` and for `other`, and the change with its 95% interval."
     check_aligned(X, y, "y")
@@ -39,8 +40,7 @@ def comparison(card: Card, other: Card, X: Any, y: Any, positive: Label | None) 
         raise ValueError(f"The cards give the risks of different events: {card.event!r} and {other.event!r}.")
     before, after, table = _measures(card, frame, had_event), _measures(other, frame, had_event), {}
     for name in before:
-        changes = [new - old for old, new in zip(before[name], after[name], strict=True)]
-        margin = Z * np.sqrt(sum(pd.Series(sample).sem() ** 2 for sample in changes))
-        change = changes[0].mean()
-        table[name] = before[name][0].mean(), after[name][0].mean(), change, change - margin, change + margin
+        (old, old_terms), (new, new_terms) = before[name], after[name]
+        change, margin = new - old, Z * np.linalg.norm(new_terms - old_terms)
+        table[name] = old, new, change, change - margin, change + margin
     return pd.DataFrame(table, index=["this card", "other card", "change", "lower", "upper"]).T

@@ -151,7 +151,7 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #ed36b7b2
+# %% ../../nbs/09_cli/02_arguments.ipynb #01b5ab43
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
@@ -161,6 +161,8 @@ def _add_report(command: Parser) -> None:
     kinds = ["auto", "internal", "external"]
     add("--kind", choices=kinds, default="auto", help="external: the rows are new to it")
     add("--positive", metavar="VALUE", help="the card's event, if the file's labels are not the card's")
+    against = "what is used now: a column of scores or risks, or a saved card or policy; repeat it for more"
+    add("--against", action="append", default=[], metavar="COLUMN_OR_MODEL", help=against)
     add("--subgroups", **_COLUMNS, help="break the results down by these")
     _add_order(add)
     add("--reference", metavar="FILE", help="an earlier table, to measure drift; then FILE needs no outcome")

@@ -27,7 +27,7 @@ _INPUTS = ("file", "model", "costs", "error_costs", "reference", "data")
 _WRITES = {"fit": ".json", "plan": ".json", "report": ".html"}
 _FORMATS = {".csv", ".docx", ".html", ".json", ".md", ".parquet", ".pdf", ".png", ".sql", ".tsv", ".xlsx"}
 
-# %% ../../nbs/09_cli/11_main.ipynb #4cf0309d
+# %% ../../nbs/09_cli/11_main.ipynb #e433f8de
 def check_output(options: Namespace) -> None:
     "Refuse an output that is an input, or that cannot be written."
     if getattr(options, "output", None) is None:
@@ -36,7 +36,8 @@ def check_output(options: Namespace) -> None:
     if output.is_dir() or not output.parent.is_dir():
         reason = "it is a folder" if output.is_dir() else "its folder does not exist"
         raise ValueError(f"Cannot write {output}: {reason}.")
-    for source in filter(None, (getattr(options, name, None) for name in _INPUTS)):
+    sources = [*(getattr(options, name, None) for name in _INPUTS), *getattr(options, "against", ())]
+    for source in filter(None, sources):
         if output.exists() and Path(source).exists() and output.samefile(source):
             raise ValueError(f"The output would replace the input {source}. Choose another name.")
     if (suffix := _WRITES.get(options.command)) and output.suffix.lower() in _FORMATS - {suffix}:

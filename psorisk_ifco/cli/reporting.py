@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #00b36b68
+# %% ../../nbs/09_cli/08_reporting.ipynb #646dc102
 import sys
 from argparse import Namespace
 from dataclasses import replace
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -20,42 +21,60 @@ from .terminal import note, say, step
 from .wording import as_options
 from ..core.notices import relaying, warn
 from ..data.files import find_names
+from ..data.opening import RawTable
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #f11c4a36
+if TYPE_CHECKING:
+    from psorisk_ifco.assess.report import Report
+
+# %% ../../nbs/09_cli/08_reporting.ipynb #81a41866
 class _Table(NamedTuple):
     frame: pd.DataFrame
     weights: Any
     weighted_by: str | None
+    sheet: RawTable
 
 
 def _read(source: str, model: Model, options: Namespace) -> _Table:
     "A file, weighted as the user asks or as the model was."
-    frame = inputs.model_frame(inputs.open_table(source, options), model, options, others=None)
+    frame = inputs.model_frame(sheet := inputs.open_table(source, options), model, options, others=None)
     if options.weights and source == options.file:
         inputs.column_name(options.weights, list(frame), "--weights")
     name = options.weights or model.origin.weighted_by
     found = find_names([name], list(frame)).get(name) if name else None
     if name and not found:
         warn(f"{source} has no column {name!r} of weights, so each of its rows counts once.")
-    return _Table(frame, inputs.numbers_in(frame, found), found)
+    return _Table(frame, inputs.numbers_in(frame, found), found, sheet)
 
 
 def _predictors(table: _Table, *others: Any) -> pd.DataFrame:
     "A reference table without the columns whose drift means nothing."
     return table.frame.drop(columns=[table.weighted_by, *others], errors="ignore")
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #4ed2f764
-def _drift(model: Model, reference: _Table, current: _Table, options: Namespace) -> None:
-    from psorisk_ifco.assess.drift import drift_tables
-    from psorisk_ifco.assess.sections import drift_sections, section_text
+# %% ../../nbs/09_cli/08_reporting.ipynb #1d995e5b
+def _drift(model: Model, reference: _Table, current: _Table, options: Namespace) -> "Report":
+    from psorisk_ifco.assess.validation import drift_report
 
-    if options.output:
-        remedy = "Leave out -o for the drift."
-        raise ValueError(f"{options.file} has no outcome, so there is no page to save. {remedy}")
+    if options.against:
+        raise ValueError(f"--against needs outcomes, and {options.file} has none. Name them with --target.")
     frames, weights = [_predictors(reference), current.frame], [reference.weights, current.weights]
-    tables = drift_tables(model, frames, weights, options.sampling_weights)
-    say(f"Drift from {options.reference} to {options.file}, which has no outcome to validate on.\n")
-    say("\n\n".join(map(section_text, drift_sections(*tables))))
+    return drift_report(model, frames, weights, options.sampling_weights)
+
+# %% ../../nbs/09_cli/08_reporting.ipynb #48cae77c
+def _rivals(X: pd.DataFrame, model: Model, sheet: RawTable, options: Namespace) -> dict[str, Any]:
+    "Each rival by name. `X` gains the columns of any that is a model."
+    rivals: dict[str, Any] = {}
+    for typed in dict.fromkeys(options.against):
+        if find_names([typed], list(X)) or not (Path(typed).exists() or typed.endswith(".json")):
+            name = inputs.column_name(typed, list(X), "--against")
+            rivals[name] = name
+            continue
+        rival = load_model(typed)
+        names = rival.heading.title, Path(typed).name, typed
+        rivals[next((name for name in names if name and name not in rivals), typed)] = rival
+        own = inputs.model_frame(sheet, rival, options)
+        for name in own.columns.intersection(rival.features).difference(model.features):
+            X[name] = own[name]
+    return rivals
 
 # %% ../../nbs/09_cli/08_reporting.ipynb #5d11b9ea
 def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: Namespace) -> dict[str, Any]:
@@ -75,31 +94,37 @@ def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: 
         settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
     return settings
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #93b0fc8d
-def report(options: Namespace) -> None:
-    "`psorisk report`"
-    model = load_model(options.model)
-    with relaying() as said:
-        current, reference = _read(options.file, model, options), None
-        X = inputs.with_orders(current.frame, options.order)
-        if options.reference:
-            reference = _read(options.reference, model, options)
-    names, fitted_target = list(X), model.origin.target
-    if options.target is None and not find_names([fitted_target], names):
-        if reference is not None:
-            return _drift(model, reference, current, options)
-        raise ValueError(f"{options.file} has no column {fitted_target!r}. Name the outcome with --target.")
-    y = X.pop(inputs.column_name(options.target or fitted_target, names, "--target"))
+# %% ../../nbs/09_cli/08_reporting.ipynb #3915e267
+def _validated(model: Model, current: _Table, reference: _Table | None, options: Namespace) -> "Report":
+    X = inputs.with_orders(current.frame, options.order)
+    y = X.pop(inputs.column_name(options.target or model.origin.target, list(X), "--target"))
     settings = _settings(X, y, reference, options)
+    settings["against"] = _rivals(X, model, current.sheet, options)
     from psorisk_ifco.assess.validation import validate  # slow to import, so mistakes are found first
 
     labels = y.dropna().unique()
     y = y.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
     with step("Validating"):
-        found = validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
-    found = replace(found, warnings=tuple(map(as_options, dict.fromkeys([*map(str, said), *found.warnings]))))
+        return validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
+
+# %% ../../nbs/09_cli/08_reporting.ipynb #4ea8822a
+def report(options: Namespace) -> None:
+    "`psorisk report`"
+    model = load_model(options.model)
+    with relaying() as said:
+        current = _read(options.file, model, options)
+        reference = _read(options.reference, model, options) if options.reference else None
+    if options.target or find_names([target := model.origin.target], list(current.frame)):
+        found = _validated(model, current, reference, options)
+    elif reference is not None:
+        found = _drift(model, reference, current, options)
+    else:
+        raise ValueError(f"{options.file} has no column {target!r}. Name the outcome with --target.")
+    paths = {"Model": options.model, "Table": options.file, "Reference": options.reference}
+    warnings = tuple(map(as_options, dict.fromkeys([*map(str, said), *found.warnings])))
+    found = replace(found, warnings=warnings, files={role: Path(x).name for role, x in paths.items() if x})
     if options.output:
         with step("Drawing the report"):
             found.save(options.output)
         note(f"Saved {options.output}.")
-    return say(found)
+    say(found)
