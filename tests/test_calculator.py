@@ -21,9 +21,11 @@ from random_cards import (
 )
 
 from psorisk_ifco import ScoreCard
-from psorisk_ifco.card.model import Count, History
+from psorisk_ifco.card.model import Condition, Count, History
 from psorisk_ifco.card.printing import sheet_of
-from psorisk_ifco.export.text import percent
+from psorisk_ifco.card.risks import Curve
+from psorisk_ifco.core.columns import Column
+from psorisk_ifco.export.text import percent, printed_answers
 
 pytestmark = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
 OFFLINE = """--disable-gpu --disable-quic --no-first-run
@@ -36,7 +38,7 @@ def page():
     chromium = program("chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
-        yield browser.new_page(offline=True, viewport={"width": 360, "height": 640})
+        yield browser.new_page(offline=True, viewport={"width": 320, "height": 640})
         browser.close()
 
 
@@ -51,7 +53,7 @@ def show(page, tmp_path):
     def open_card(card):
         path.write_text(card.to_html(), encoding="utf-8")
         page.goto(path.as_uri())
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
     yield open_card
     for event, listener in listeners.items():
@@ -61,9 +63,8 @@ def show(page, tmp_path):
 
 ANSWER = """words => {
   document.querySelectorAll("fieldset").forEach((question, i) => {
-    const option = [...question.querySelectorAll("option")]
-      .find(o => o.text.replace(/ \\S+$/, "") === words[i]);
-    if (!option) return [...question.querySelectorAll("span")].find(s => s.textContent === words[i]).click();
+    const option = [...question.querySelectorAll("[data-words]")].find(o => o.dataset.words === words[i]);
+    if (option.type === "radio") return option.click();
     option.selected = true;
     option.dispatchEvent(new Event("input", { bubbles: true }));
   });
@@ -71,22 +72,56 @@ ANSWER = """words => {
 }"""
 
 
-def button_for(column, value):
-    code = column.code(value)
-    if code == column.missing_code or (column.kind == "flag" and value == 2):
-        return "Unknown"
-    if column.kind == "category":
-        return value if value in column.levels else "anything else"
-    return ["No", "Yes"][code] if column.kind == "flag" else column.describe([code])
-
-
 def test_random_cards(page, show):
     for seed in range(6):
         show(card := random_card(seed))
-        cases = some_cases(card, 12).replace({c.name: {2: 1} for c in card.columns if c.kind == "flag"})
-        for case, score in zip(cases.to_dict("records"), card.points(cases), strict=True):
-            words = [button_for(column, case[column.name]) for column in card.columns]
+        cases = some_cases(card, 12)
+        for words, score in zip(card.answers(cases).to_numpy().tolist(), card.points(cases), strict=True):
             assert page.evaluate(ANSWER, words) == [f"Score {score}", f"Risk {percent(card.risk_at(score))}"]
+
+
+def test_what_is_not_listed_is_assumed_and_said(page, show):
+    job = Column("job", "category", levels=("Unknown", "clerk", "cook"), stand_in=1)
+    show(ScoreCard((job,), (Condition("job", 2, (1,)), Condition("job", 1, (2,))), Curve(-2, 1)))
+    assert page.locator("label span").all_inner_texts() == [
+        "Unknown",
+        "cook",
+        "clerk",
+        "No answer or not listed",
+    ]
+    assert page.evaluate(ANSWER, ["No answer or not listed"]) == ["Score 2", "Risk 50.0%"]
+    assert page.inner_text("fieldset .note") == "Assumed: clerk"
+    assert "from 11.9% to 50.0%" in page.inner_text("#caution")
+
+
+def test_a_typed_number_presses_its_button_or_is_out_of_range(page, show):
+    card = ScoreCard.from_lines(
+        {"age 65-74": 1, "age >= 75": 2, "age = -9": 3}, {0: "<1%", 1: "5%", "2+": "30%"}
+    )
+    labels = {"age": {"label": "Age", "unit": "years", "range": (0, 120)}}
+    show(card.labelled(labels).grouped({"low": 0, "raised": 0.01, "high": 0.3}))
+    for age in 0, 64.9, 65, 74.5, 75, 120, -9:
+        page.get_by_role("textbox").fill(str(age))
+        assert page.inner_text("#score").startswith(f"Score {card.points({'age': age})[0]} ")
+    for typed, shown in {"40": ["Score 0 · low", "Risk <1%"], "۸۰": ["Score 2 · high", "Risk 30.0%"]}.items():
+        page.get_by_role("textbox").fill(typed)
+        assert [page.inner_text("#score"), page.inner_text("#risk")] == shown
+    page.get_by_role("textbox").fill("700")
+    assert page.inner_text(".fault") == "700 is out of range: it must be 0 to 120 years."
+    assert page.inner_text("#risk") == ""
+    assert page.evaluate(ANSWER, ["65 to 74 years"])[1] == "Risk 5.0%" and page.inner_text(".fault") == ""
+
+
+def test_long_and_foreign_names_on_a_small_dark_phone(page, show):
+    names = ["بیمه\u200cشده", "収縮期\u3000血圧", "A very long question " * 8]
+    card = flag_card([1, 2, 3]).labelled({f"x{i}": name for i, name in enumerate(names)})
+    page.emulate_media(color_scheme="dark")
+    show(card.grouped({"a group with a very long name " * 3: 0}))
+    assert page.locator("legend").all_inner_texts()[0] == names[0] and "\\u" not in page.inner_text("body")
+    page.evaluate(ANSWER, ["Unknown"] * 3)
+    assert page.locator("#result").bounding_box()["height"] < 80
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
+    page.emulate_media(color_scheme="light")
 
 
 def test_by_keyboard_with_no_risk_until_the_end(page, show):
@@ -101,6 +136,7 @@ def test_by_keyboard_with_no_risk_until_the_end(page, show):
     for key in ["Tab", "Enter"]:
         page.keyboard.press(key)
     expect(page.locator("#risk")).to_be_empty()
+    expect(page.get_by_role("radio").first).to_be_focused()
 
 
 def test_per_unit_and_empty_cards(page, show):
@@ -111,18 +147,18 @@ def test_per_unit_and_empty_cards(page, show):
             question.get_by_role("checkbox").set_checked(pd.isna(case[name]))
             if pd.notna(case[name]):
                 question.get_by_role("textbox").fill(str(case[name]))
-        page.get_by_role("radio", name=button_for(PER_UNIT.columns[2], case["smoker"]) + " ").first.check()
+        page.get_by_role("radio", name={0: "No 0", 1: "Yes +"}.get(case["smoker"], "Unknown")).first.check()
         assert float(page.inner_text("#score").split()[1]) == pytest.approx(PER_UNIT.points(case)[0])
         assert page.inner_text("#risk") == f"Risk {percent(PER_UNIT.risk(case)[0])}"
     page.get_by_role("textbox").first.fill("7,5")
-    assert page.inner_text("#risk") == "" and "plain number" in page.inner_text("#caution")
+    assert page.inner_text("#risk") == "" and "plain number" in page.inner_text(".fault")
     show(EMPTY)
     assert page.inner_text("#risk") == "Risk 26.9%"
 
 
 def test_text_stays_text(page, show):
     show(AWKWARD_CARD)
-    assert page.title() == page.inner_text("h1") == f"Risk of {AWKWARD} (= 1)"
+    assert page.title() == page.inner_text("h1") == f"Risk of {AWKWARD}"
     assert page.evaluate(ANSWER, [AWKWARD])[0] == "Score 2" and page.locator("script").count() == 1
 
 
@@ -138,4 +174,4 @@ def test_markdown_renders_as_the_cards_own_words(card):
     rendered = MarkdownIt().enable(["table", "strikethrough"]).render(card.to_markdown())
     assert set(re.findall(r"<(\w+)", rendered)) <= {"h3", "p", "table", "thead", "tbody", "tr", "th", "td"}
     texts = list(map(html.unescape, re.findall(r">([^<\n]+)</", rendered)))
-    assert {*card.table()["condition"], *sheet_of(card).notes} <= set(texts)
+    assert {*printed_answers(card.questions).to_numpy().flat, *sheet_of(card).notes} - {""} <= set(texts)

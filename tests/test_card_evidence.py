@@ -3,6 +3,8 @@
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -70,7 +72,7 @@ def test_a_neutral_blank_takes_the_answer_nearest_the_average():
     card = fit(table, y, blanks="neutral")
     with pytest.warns(UnseenValueWarning):
         low, middle, high, blank = card.points({"grade": [0, 1, 2, np.nan]})
-    assert low < blank == middle < high and f"a blank is assumed to score {blank:+d}" in str(card)
+    assert low < blank == middle < high and re.search(rf"† +\+{blank}\n", str(card))
     assert_counts_are_the_printed_cards(card, table, y)
 
 
@@ -164,7 +166,7 @@ def test_class_weights_steer_the_search_but_not_the_risks():
 def test_a_card_on_which_more_points_are_safer(risks):
     card = ScoreCard.from_lines({"a < 0": 2, "b < 0": 1}, **risks)
     assert card.direction == -1 and ScoreCard.from_json(card.to_json()) == card
-    assert card.reasons({"a": 1, "b": -1}).iloc[0, :2].tolist() == ["a ≥ 0, or is missing", 2]
+    assert card.reasons({"a": 1, "b": -1}).iloc[0, :2].tolist() == ["a ≥ 0", 2]
     rules, is_risky = card.rules(0.3), card.risk(X) >= 0.3
     assert (rules.holds(X).any(axis=1) == is_risky).all() and (
         (card.points(X) <= rules.max_score) == is_risky

@@ -40,7 +40,12 @@ X, y = patients()
 
 
 def test_the_true_conditions_are_found():
-    assert set(lines(fit(X, y))) == {"age ≥ 70", "dose ≥ 0.7", "smoker: yes (1)", "ward is north"}
+    assert set(lines(fit(X, y))) == {
+        "age ≥ 70",
+        "dose ≥ 0.7",
+        "smoker: yes (1)",
+        "ward is east, south or west",
+    }
 
 
 @pytest.mark.parametrize("make", [PSORisk, PSORisk.paper])
@@ -60,7 +65,7 @@ def test_blanks_and_special_codes_never_sort_as_numbers():
     card = fit(pd.DataFrame({"lab": lab}), outcome, model_size=2, special={"lab": [-999]})
     low, high, special, blank = card.points(pd.DataFrame({"lab": [-998, 4, -999, np.nan]}))
     assert special > high == blank > low
-    assert "-999" in str(card) and "is missing" in str(card)
+    assert "-999" in str(card) and "missing" in str(card).lower()
 
 
 @pytest.mark.parametrize("dtype", [str, object, "float32", "Float64"])

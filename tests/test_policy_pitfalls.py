@@ -253,7 +253,7 @@ def test_cut_offs_are_short_and_applied_as_printed(model, table):
     X, y = table
     dose = column_of(model.fit(X, y), "dose")
     assert all(len(repr(cut)) <= 4 for cut in dose.cuts)
-    assert all(dose.labels[dose.code(cut)].startswith((f"{cut:g} ≤", "dose ≥")) for cut in dose.cuts)
+    assert all(dose.labels[dose.code(cut)].startswith((f"{cut:g} to", f"≥ {cut:g}")) for cut in dose.cuts)
 
 
 @pytest.mark.parametrize(("well", "ill"), [("good", "bad"), ("no", "yes"), (-1, 1), (False, True)])

@@ -72,7 +72,7 @@ def test_reasons_are_the_largest_gains_in_order(seed):
 
 def test_reasons_say_nothing_false():
     card = ScoreCard.from_lines({"account is none": -3, "age < 30": 1}, curve=(0, 1))
-    assert card.reasons({"account": "full", "age": 40})["reason_1"][0] == "account is not none, or is missing"
+    assert card.reasons({"account": "full", "age": 40})["reason_1"][0] == "account: Anything else (not none)"
     assert (
         replace(card, unseen="commonest").reasons({"account": "none", "age": None})["reason_1"][0]
         == "age is missing (a value was assumed)"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HUGE', 'Risks', 'Curve', 'RiskTable']
 
-# %% ../../nbs/03_card/02_risks.ipynb #1bd90819
+# %% ../../nbs/03_card/02_risks.ipynb #ee7817a0
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, Self
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.table import Array
 from ..export.sheet import MAX_LOG_ODDS, RISK_FLOOR
-from ..export.text import percent
+from ..export.text import percent, visible
 
 HUGE = 1e100  # products of smaller numbers cannot overflow
 
@@ -58,7 +58,7 @@ class Curve:
         if not (abs(self.intercept) < HUGE and abs(self.slope) < HUGE):
             raise ValueError("A card's intercept and slope must be finite.")
 
-# %% ../../nbs/03_card/02_risks.ipynb #1bba5d9c
+# %% ../../nbs/03_card/02_risks.ipynb #2e29246c
 @dataclass(frozen=True)
 class RiskTable:
     "A risk for each of some whole scores, which are in order."
@@ -66,6 +66,7 @@ class RiskTable:
     scores: tuple[int, ...]
     risks: tuple[float, ...]
     kind: Literal["table"] = "table"
+    words: tuple[str, ...] = ()  # for each risk that was published as a limit or a range, such as "<1%"
     formula = None
 
     @property
@@ -80,10 +81,15 @@ class RiskTable:
         return np.interp(scores, self.scores, self.risks).clip(RISK_FLOOR, 1 - RISK_FLOOR)
 
     def shifted(self, log_odds: float) -> Self:
-        return replace(self, risks=tuple(_expit(self.log_odds(np.array(self.scores)) + log_odds).tolist()))
+        risks = _expit(self.log_odds(np.array(self.scores)) + log_odds)
+        return replace(self, risks=tuple(risks.tolist()), words=())
 
     def printed(self, risk: float) -> str:
-        two_decimals = any(round(x, 3) != x for x in self.risks) and all(round(x, 4) == x for x in self.risks)
+        words = dict(zip(self.risks, self.words, strict=False))
+        if words.get(risk):
+            return visible(words[risk])
+        exact = [x for x in self.risks if not words.get(x)]
+        two_decimals = any(round(x, 3) != x for x in exact) and all(round(x, 4) == x for x in exact)
         return f"{risk:.2%}" if two_decimals and 0.0001 <= risk <= 0.9999 else percent(risk)
 
     def check(self, scores: Callable[[], Sequence[int]]) -> None:

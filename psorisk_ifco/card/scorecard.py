@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ScoreCard']
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #645d43fd
+# %% ../../nbs/03_card/00_scorecard.ipynb #6d1db241
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -25,10 +25,11 @@ from ..core.columns import relabelled
 from ..core.saving import Saved
 from ..core.table import Label, as_frame, check_names
 from ..export.calculator import as_calculator
+from ..export.sheet import answer_table, sheet_table
 from ..export.sql import as_sql
 from ..export.text import as_html, as_markdown, as_text
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #62156c9d
+# %% ../../nbs/03_card/00_scorecard.ipynb #d6e0e799
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Card, Saved):
     "A points card. It is immutable: editing and recalibration return a new one."
@@ -41,8 +42,16 @@ class ScoreCard(Card, Saved):
     def _repr_html_(self) -> str:
         return as_html(sheet_of(self))
 
+    def sheet(self) -> pd.DataFrame:
+        "One row per answer, in print order: its column, question, words and points."
+        return sheet_table(self.questions)
+
+    def answers(self, X: Any) -> pd.DataFrame:
+        "For each row and each of `features`: the one answer of the sheet that it meets, or is assumed to."
+        return answer_table(self.questions, as_frame(X))
+
     def table(self) -> pd.DataFrame:
-        "One row per condition: its column, its words and its points."
+        "One row per line that was learned or typed in: its column, its condition and its points."
         lines = [
             (line.column, words, line.points)
             for line, words in zip(self.conditions, wordings(self), strict=True)
@@ -138,8 +147,11 @@ class ScoreCard(Card, Saved):
         sample_weight: Any = None,
         positive: Label | None = None,
     ) -> Self:
-        "A new card with `points` {line: points} and `cutoffs` {column: {old: new}}, its risks fitted afresh."
-        draft = edited(self, points or {}, cutoffs or {})
+        """A new card with `points` {line: points} and `cutoffs` {column: {old: new}}, and new risks.
+
+        A line that the card lacks is added, and zero points remove one.
+        """
+        draft = edited(self, as_frame(X), points or {}, cutoffs or {})
         return draft.recalibrate(X, y, sample_weight=sample_weight, positive=positive)
 
     def compare(self, other: Card, X: Any, y: Any, *, positive: Label | None = None) -> pd.DataFrame:

@@ -58,9 +58,9 @@ class Caption:
 
 NO_CAPTION = Caption()
 
-# %% ../../nbs/08_core/11_captions.ipynb #1e17bc4e
+# %% ../../nbs/08_core/11_captions.ipynb #6800dc9e
 def _read_range(given: Any) -> tuple[float | None, float | None]:
-    ends = (None, None) if given is None else given
+    ends: Any = (None, None) if given is None else given
     low, high = (None if pd.isna(end) or math.isinf(float(end)) else float(end) for end in ends)
     if isinstance(given, str) or (low is not None and high is not None and low > high):
         raise ValueError

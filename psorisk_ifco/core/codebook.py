@@ -87,13 +87,16 @@ class Codebook:
         largest = max(map(abs, self.cuts), default=0)
         return Scale(self.unit, *(self.span or (0, max(_BEYOND_CUTS * largest, 1))))
 
-# %% ../../nbs/08_core/12_codebook.ipynb #31a5727a
+# %% ../../nbs/08_core/12_codebook.ipynb #9204be4f
 def _check(column: Codebook) -> None:
     edges: Sequence[Any] = (
         list(zip(column.cuts, column.strict, strict=True)) if column.strict else column.cuts
     )
     if sorted(set(edges)) != list(edges) or not all(map(math.isfinite, column.cuts)):
         raise ValueError(f"The cut-offs of {column.name!r} must be finite and increasing.")
+    of_numbers, of_categories = column.cuts or column.special, column.levels or column.has_other
+    if (of_numbers and column.kind != "number") or (of_categories and column.kind != "category"):
+        raise ValueError(f"Column {column.name!r} has cut-offs or categories that do not fit its kind.")
     if len(set(column.levels)) < len(column.levels):
         raise ValueError(f"Column {column.name!r} lists a category twice.")
     if column.missing_code > MAX_CODES:

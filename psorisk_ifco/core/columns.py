@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Column', 'UnseenValueWarning', 'count_unseen', 'warn_unseen', 'relabelled']
 
-# %% ../../nbs/08_core/15_columns.ipynb #4c5a573b
+# %% ../../nbs/08_core/15_columns.ipynb #fea82981
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,12 +17,13 @@ import pandas as pd
 from .codebook import Codebook
 from .coding import LENIENCY, Leniency, coded, exact_numbers
 from .notices import warn
+from .phrases import level_words, phrase, statement
 from .scales import complaint
 from .table import Array
 from .values import Labels, Values, text_of
-from .words import code_labels, describe, either
+from .words import describe, either
 
-# %% ../../nbs/08_core/15_columns.ipynb #43cb5d97
+# %% ../../nbs/08_core/15_columns.ipynb #b143a7b8
 @dataclass(frozen=True)
 class Column(Codebook):
     "How one column's values map to codes, and its codes to words."
@@ -30,7 +31,9 @@ class Column(Codebook):
     @cached_property
     def labels(self) -> tuple[str, ...]:
         "A few words for each code, up to and including the missing one."
-        return code_labels(self)
+        if self.kind == "number":
+            return (*(phrase(self, [code]) for code in range(self.missing_code)), "missing")
+        return (*level_words(self), *["anything else"] * self.has_other, "missing")
 
     def codes(self, values: pd.Series | Values, fitting: bool = False) -> Array:
         "The code of each value, as bytes. A value that it cannot take is an error, which names it."
@@ -65,8 +68,12 @@ class Column(Codebook):
         return is_unknown | (codes == len(self.levels)) if self.pooled else is_unknown
 
     def describe(self, codes: Collection[int]) -> str:
-        "A plain line that holds for just these codes."
+        "A line that holds for just these codes, in the table's own names."
         return describe(self, sorted(codes))
+
+    def statement(self, codes: Collection[int]) -> str:
+        "The same in a person's words."
+        return statement(self, sorted(codes))
 
 # %% ../../nbs/08_core/15_columns.ipynb #425ce5b2
 class UnseenValueWarning(UserWarning):

@@ -67,7 +67,23 @@ def _name_if_assumed(column: Column, value: Sql) -> Sql:
     marks = column.is_assumed(np.arange(column.new_code + 1)).tolist()
     return _by_code(column, value, [f", {column.name}" * mark for mark in marks])
 
-# %% ../../nbs/06_export/04_sql.ipynb #cee63221
+# %% ../../nbs/06_export/04_sql.ipynb #5bfca33c
+def _group(sheet: Sheet, risk: Sql) -> dict[str, Sql]:
+    "The `risk_group` column, if there are groups. Listed scores are placed here, safe from rounding."
+    if not sheet.groups:
+        return {}
+    if sheet.curve is not None:
+        tests = [
+            (fill("x >= lowest", x=risk, lowest=lowest), name) for name, lowest in reversed(sheet.groups)
+        ]
+        return {"risk_group": case(tests)}
+    names = {
+        score: [name for name, lowest in sheet.groups if at >= lowest][-1]
+        for score, (at, _) in sheet.risks.items()
+    }
+    return {"risk_group": case(list(names.items()), on=exp.column("points"))}
+
+
 def _risk(sheet: Sheet, points: Sql) -> Sql:
     if sheet.curve is None:
         return exp.cast(
@@ -196,7 +212,7 @@ def _points_stages(sheet: Sheet, with_reasons: bool) -> dict[str, dict[str, Sql]
         totals[f"place_{index}"] = fill("base + x", x=_place(index, len(values)))
     return {"card_columns": parts, "card_points": totals}
 
-# %% ../../nbs/06_export/04_sql.ipynb #b2ccf11c
+# %% ../../nbs/06_export/04_sql.ipynb #b669b033
 def as_sql(
     sheet: Sheet, table: str | Sequence[str], dialect: str, keep: str | Sequence[str], top: int
 ) -> str:
@@ -212,7 +228,11 @@ def as_sql(
     if top:
         check_top(top)
     results = {"points": exp.column("points"), "risk": _risk(sheet, exp.column("points"))}
-    results |= _reasons(len(sheet.questions), top) | {"assumed": exp.column("assumed")}
+    results |= (
+        _group(sheet, results["risk"])
+        | _reasons(len(sheet.questions), top)
+        | {"assumed": exp.column("assumed")}
+    )
     if clashes := [name for name in keep if name.lower() in results]:
         raise ValueError(f"Cannot keep the column {clashes[0]!r}: the query makes one of that name.")
     names = dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False))

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Bins', 'load_bins', 'Space', 'search_space', 'default_search']
 
-# %% ../../nbs/04_search/11_default.ipynb #1e46a61e
+# %% ../../nbs/04_search/11_default.ipynb #ee09cad4
 import math
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..card.evidence import shrunken_curve
+from ..card.evidence import shrunken_curve, spread
 from ..card.model import counts_of
 from ..core.chance import SIGNIFICANT, chance
 from ..core.columns import Column
@@ -109,7 +109,7 @@ def search_space(rows: Rows, outcome: Outcome, wanted: Constraints, class_weight
         ridges[j] = min(ridges[j], most)
     return Space(bins, candidates, leaders, chance(gains[order[firsts]], tries), list(decisive), ridges)
 
-# %% ../../nbs/04_search/11_default.ipynb #d9cec70b
+# %% ../../nbs/04_search/11_default.ipynb #40934acc
 def _written(
     rows: Rows, outcome: Outcome, space: Space, chosen: list[int], points: Array, history: list[Step]
 ) -> Found:
@@ -138,7 +138,11 @@ def _written(
     counts = counts_of(scores, n, events, per_unit=False)
     has_signal = space.chance < SIGNIFICANT and bool(chosen)
     curve = shrunken_curve(scores, n, events, points, has_signal, outcome)
-    return Found(columns, conditions, curve, counts, history, has_signal)
+    cases = reweighted(cells.n, cells.events, 1 / bins.tilt)[0]
+    spreads = [
+        spread(cell_scores(cells, values * (places == j)), cases) for j in dict.fromkeys(places.tolist())
+    ]
+    return Found(columns, conditions, curve, counts, history, has_signal, spreads)
 
 # %% ../../nbs/04_search/11_default.ipynb #50141252
 def default_search(

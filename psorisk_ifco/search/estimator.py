@@ -34,7 +34,7 @@ from ..swarm.algorithm import Step
 from ..swarm.published import Found, published_search
 from ..swarm.representation import SwarmSettings
 
-# %% ../../nbs/04_search/13_estimator.ipynb #45c7c642
+# %% ../../nbs/04_search/13_estimator.ipynb #008e7280
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -66,6 +66,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ----------
     card_ : the fitted `ScoreCard`, which is the whole model.
     classes_ : the two labels, sorted, as in the columns of `predict_proba`.
+    feature_importances_ : each column's share of the spread in points, over the training rows.
     ignored_ : {column: why it could not be used}.
     history_ : the swarm's convergence, one row per iteration.
     """
@@ -127,6 +128,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._class_weights = _class_weights(given, rows, np.array([n - events, events]))
         self.classes_, self.ignored_ = rows.classes, rows.ignored
         self._history, self._names = found.history, rows.names
+        self.feature_importances_ = _importances(found, rows.names)
         self.n_features_in_ = len(rows.names)
         self.feature_names_in_ = np.array(rows.names, object)
         if not hasattr(X, "columns"):
@@ -147,12 +149,25 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         risk = self.card_.risk(as_frame(X, self._names, type(self).__name__))
         return np.array([risk, 1 - risk] if self.classes_[0] == self.card_.event else [1 - risk, risk]).T
 
+    def decision_function(self, X: Any) -> Array:
+        "The log odds of the later of `classes_`, moved by any `class_weight`. Above 0, it is predicted."
+        if is_partitioned(X):
+            return X.map_partitions(self.decision_function, meta=np.empty(0))
+        earlier, later = (self.predict_proba(X) * self._class_weights).T
+        return np.asarray(np.log(later / earlier))
+
     def predict(self, X: Any) -> Array:
         "The likelier class, once each is weighted by any `class_weight`."
         if is_partitioned(X):
             return X.map_partitions(self.predict, meta=np.asarray(self.classes_[:0]))
         likelier = (self.predict_proba(X) * self._class_weights).argmax(axis=1)
         return self.classes_[likelier]
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        "Jupyter shows the card, once there is one."
+        if hasattr(self, "card_"):
+            return {"text/plain": repr(self.card_), "text/html": self.card_._repr_html_()}
+        return dict(super()._repr_mimebundle_(**options))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -186,7 +201,13 @@ def _search(given: Mapping[str, Any], X: Any, y: Any, sample_weight: Any) -> tup
         steering = _class_weights(given, rows, rows.totals)[[1 - rows.event, rows.event]]
         return rows, default_search(rows, BINARY, wanted, settings, given["effort"], steering, rng, verbose)
 
-# %% ../../nbs/04_search/13_estimator.ipynb #281f4b4c
+# %% ../../nbs/04_search/13_estimator.ipynb #f5eae798
+def _importances(found: Found, names: list[str]) -> Array:
+    shares = np.zeros(len(names))
+    shares[[names.index(column.name) for column in found.columns]] = found.spreads
+    return shares / (shares.sum() or 1)
+
+
 def _card(rows: Rows, found: Found, given: Mapping[str, Any]) -> ScoreCard:
     labels = rows.classes.tolist()
     curve, counts = restored(found.curve, found.counts, rows.evidence.restoring[[1 - rows.event, rows.event]])

@@ -30,20 +30,12 @@ def _card_column(searched: Column, named: Column, masks: list[int]) -> tuple[Col
     column = replace(searched, cuts=tuple(searched.cuts[band - 1] for band in used), stand_in=0)
     return column, [0, *used, *range(bands, searched.new_code)]
 
-# %% ../../nbs/04_search/10_lines.ipynb #187e4294
-def _plainest(column: Column, codes: list[int], points: int) -> Condition:
-    possible = range(column.n_answers)
-    rest = [code for code in possible if code not in codes]
-    codes = [code for code in possible if code in codes]
-    if codes[0] >= column.missing_code - len(column.special):  # "is missing" has no plain opposite
-        flip = False
-    elif column.kind == "category" and not column.ordered:
-        flip = not column.has_other and len(rest) - len(codes) < (2 if points < 0 else -1)
-    else:
-        flip = points < 0
-    return Condition(column.name, -points if flip else points, tuple(rest if flip else codes))
+# %% ../../nbs/04_search/10_lines.ipynb #654fb476
+def _adding(column: Column, codes: list[int], points: int) -> Condition:
+    kept = (code for code in range(column.n_answers) if (code in codes) == (points > 0))
+    return Condition(column.name, abs(points), tuple(kept))
 
-# %% ../../nbs/04_search/10_lines.ipynb #7fcaf513
+# %% ../../nbs/04_search/10_lines.ipynb #0710d614
 def write_lines(
     searched: Column, named: Column, counts: Array, points: dict[int, int], neutral: bool = False
 ) -> tuple[Column, list[Condition], int]:
@@ -56,7 +48,7 @@ def write_lines(
     is_band = searched.kind == "number" and assumed < n_ordinary
     column = replace(column, stand_in=bisect(covers, assumed) - 1 if is_band else covers.index(assumed))
     lines = [
-        _plainest(column, [code for code, old in enumerate(covers) if mask >> old & 1], value)
+        _adding(column, [code for code, old in enumerate(covers) if mask >> old & 1], value)
         for mask, value in points.items()
     ]
     # Bands of a number read from the lowest up, and anything else from the most points down.

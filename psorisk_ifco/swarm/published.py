@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['risk_curve', 'Found', 'NoFeasibleCardError', 'published_search']
 
-# %% ../../nbs/01_swarm/06_published.ipynb #f7d457d1
+# %% ../../nbs/01_swarm/06_published.ipynb #c8aafac1
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..card.calibration import calibrate
-from ..card.evidence import shrunken_curve
+from ..card.evidence import shrunken_curve, spread
 from ..card.model import Condition, Count, counts_of
 from ..core.columns import Column
 from ..core.rows import Rows
@@ -51,7 +51,7 @@ def _rising(rows: Rows, points: Array) -> tuple[Array, Array, Array, Array]:
         points, scores = -points, 0.0 - scores
     return points, *tally(scores, n), tally(scores, events)[1]
 
-# %% ../../nbs/01_swarm/06_published.ipynb #5d7fc0b9
+# %% ../../nbs/01_swarm/06_published.ipynb #f9ca8ef9
 class Found(NamedTuple):
     "What a search gives back."
 
@@ -61,12 +61,13 @@ class Found(NamedTuple):
     counts: list[Count]
     history: list[Step]
     has_signal: bool
+    spreads: list[float]  # of each column's points
 
 
 class NoFeasibleCardError(ValueError):
     "No particle ever had few enough features."
 
-# %% ../../nbs/01_swarm/06_published.ipynb #78ade152
+# %% ../../nbs/01_swarm/06_published.ipynb #e4b1b4dc
 def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generator, verbose: bool) -> Found:
     "The card that the paper's algorithm finds."
     dimensions = load_dimensions(rows, rng)
@@ -87,4 +88,6 @@ def published_search(rows: Rows, settings: SwarmSettings, rng: np.random.Generat
     counts = counts_of(scores, n, events, any(line.codes is None for line in lines))
     has_signal = any_signal(bands)
     curve = risk_curve(scores, n, events, points, has_signal)
-    return Found(columns, lines, curve, counts, swarm.history, has_signal)
+    parts = (points * [each.column == column for each in dimensions] for column in columns)
+    spreads = [spread(*np.hstack(rows.total(score_counts, part))[:2]) for part in parts]
+    return Found(columns, lines, curve, counts, swarm.history, has_signal, spreads)
