@@ -1,9 +1,8 @@
 """What a card may conclude from its rows: the event, blanks, rare labels, weights, and its direction."""
 
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-
-import re
 
 import numpy as np
 import pandas as pd

@@ -88,8 +88,8 @@ def test_a_missing_marker_is_missing_and_other_text_is_an_error():
 
 def test_categories_coded_as_integers():
     coded = X.assign(ward=X.ward.map({"south": 1, "north": 2, "east": 3, "west": 4}))
-    assert "ward is 2" in lines(fit(coded, y, categorical=["ward"]))
-    assert "ward is 2" in lines(fit(coded.astype({"ward": "category"}), y))
+    assert "ward is 1, 3 or 4" in lines(fit(coded, y, categorical=["ward"]))
+    assert "ward is 1, 3 or 4" in lines(fit(coded.astype({"ward": "category"}), y))
 
 
 def test_an_ordered_categorical_keeps_its_order():

@@ -136,7 +136,10 @@ def test_a_published_table_moves_to_a_prevalence(fitted):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        ({"points": {"age ≥ 55": 1}}, "no line 'age ≥ 55'"),
+        ({"points": {"age ≥ 55": 0}}, "no line 'age ≥ 55' to remove"),
+        ({"points": {"agee ≥ 55": 1}}, "Did you mean 'age'"),
+        ({"points": {"age": 1}}, "'age' holds numbers"),
+        ({"points": {9: 1}}, "no line 9"),
         ({"cutoffs": {"age": {55: 60}}}, "Its cut-offs: 50, 70"),
         ({"cutoffs": {"age": {50: 80}}}, "increasing"),
         ({"cutoffs": {"age": [55]}}, "old: new"),

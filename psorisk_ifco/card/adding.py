@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .model import AnyCard, Condition
-from .notation import BOTTOM, TOP, Edge, Parsed, read_condition, without_gaps
+from .notation import BOTTOM, TOP, Parsed, read_condition, without_gaps
 from .typed_in import codes_of, typed_column
 from ..core.coding import band_of
 from ..core.columns import Column
@@ -21,20 +21,16 @@ from ..core.kinds import Hints, survey
 from ..core.table import check_names
 from ..core.words import either
 
-# %% ../../nbs/03_card/11_adding.ipynb #850f0809
-def _edges(column: Column) -> list[Edge]:
-    return list(zip(column.cuts, column.strict or [False] * len(column.cuts), strict=True))
-
-
+# %% ../../nbs/03_card/11_adding.ipynb #f0324be8
 def _wider_number(column: Column, line: Parsed) -> tuple[Column, list[int]]:
     if line.kind not in ("number", "unit", None):
         raise ValueError(f"{column.name!r} holds numbers, so write its line like '{column.name} >= 10'.")
-    edges = sorted({*_edges(column), *(edge for span in line.spans for edge in span)} - {BOTTOM, TOP})
-    column.check_cuts([cut for cut, above in edges if (cut, above) not in _edges(column)], line.unit)
+    edges = sorted({*column.edges, *(edge for span in line.spans for edge in span)} - {BOTTOM, TOP})
+    column.check_cuts([cut for cut, above in edges if (cut, above) not in column.edges], line.unit)
     special = (*column.special, *(x for x in dict.fromkeys(line.values) if x not in column.special))
     cuts, strict = tuple(cut for cut, _ in edges), tuple(above for _, above in edges)
     wider = replace(column, cuts=cuts, strict=strict * any(strict), special=special)
-    sources = [bisect(_edges(column), start) for start in (BOTTOM, *edges)]
+    sources = [bisect(column.edges, start) for start in (BOTTOM, *edges)]
     sources += [*range(len(column.cuts) + 1, column.missing_code)]
     return wider, sources + [band_of(column, x) for x in special[len(column.special) :]]
 
@@ -87,14 +83,14 @@ def _new_column(values: pd.Series, line: Parsed) -> Column:
         raise ValueError(f"{found.name!r} holds dates, which a card cannot use.")
     return found.column()
 
-# %% ../../nbs/03_card/11_adding.ipynb #7ce18ee3
+# %% ../../nbs/03_card/11_adding.ipynb #76c07456
 def with_line(card: AnyCard, text: str, points: int, frame: pd.DataFrame) -> AnyCard:
     "The card with `points` for the condition `text`. A line that says the same is changed instead."
     line, columns = read_condition(text), dict(zip(card.features, card.columns, strict=True))
     check_names([line.column], frame.columns, f"The line {text!r}")
     name, values = line.column, frame[line.column]
     old = columns.get(name) or _new_column(values, line)
-    (line,) = without_gaps([line], _edges(old))
+    (line,) = without_gaps([line], old.edges)
     column, sources = _widened(old, line, values, card.unseen == "zero")
     heirs = [code for code, source in enumerate(sources) if source == old.stand_in or name not in columns]
     columns[name] = replace(column, stand_in=_commonest(column, values, heirs or [0]))

@@ -165,14 +165,14 @@ def read_condition(text: str) -> Parsed:
     ruled_out = reading.negated and not text.strip().endswith("is missing")
     return reading._replace(missing=reading.missing or (bool(or_missing) and not ruled_out))
 
-# %% ../../nbs/03_card/08_notation.ipynb #66982903
+# %% ../../nbs/03_card/08_notation.ipynb #2aca8230
 def _gaps(lines: Sequence[Parsed], others: Sequence[Edge]) -> dict[Edge, Edge]:
     "The end of each gap among the `lines` on one column, by its start."
     spans = [span for line in lines for span in line.spans]
     ranges = {
         edge
         for low, high in spans
-        if BOTTOM < low and high < TOP and high[1] > low[1]
+        if low > BOTTOM and high < TOP and high[1] > low[1]
         for edge in (low, high)
     }
     step, starts = min(line.step for line in lines), {low for low, _ in spans}

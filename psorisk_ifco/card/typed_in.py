@@ -73,7 +73,7 @@ def typed_column(name: str, readings: list[Parsed]) -> Column:
     special, whole = tuple(sorted(set(values))), any(reading.whole for reading in readings)
     return Column(name, "number", cuts, strict, special, has_missing=has_missing, unit=unit, whole=whole)
 
-# %% ../../nbs/03_card/09_typed_in.ipynb #e394d163
+# %% ../../nbs/03_card/09_typed_in.ipynb #f7ffd201
 def codes_of(column: Column, reading: Parsed) -> tuple[int, ...] | None:
     "The codes for which a line holds, or None if it scores per unit."
     if reading.kind == "unit":
@@ -82,7 +82,7 @@ def codes_of(column: Column, reading: Parsed) -> tuple[int, ...] | None:
     if reading.negated:
         codes = set(range(column.missing_code)) - codes
     if reading.spans:
-        bands = pairwise([BOTTOM, *zip(column.cuts, column.strict, strict=True), TOP])
+        bands = pairwise([BOTTOM, *column.edges, TOP])
         for code, (start, end) in enumerate([*bands, *(((x, False), (x, True)) for x in column.special)]):
             if any(low <= start and end <= high for low, high in reading.spans):
                 codes.add(code)

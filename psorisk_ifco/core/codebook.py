@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Codebook']
 
-# %% ../../nbs/08_core/12_codebook.ipynb #557a619d
+# %% ../../nbs/08_core/12_codebook.ipynb #c8693c24
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 from .captions import NO_CAPTION, Caption
 from .declared import Declared
@@ -22,7 +21,7 @@ from .values import text_of
 MAX_CODES = 250  # so that a code fits in a byte
 _BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/12_codebook.ipynb #001d7703
+# %% ../../nbs/08_core/12_codebook.ipynb #3abdc827
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -53,6 +52,11 @@ class Codebook:
     def title(self) -> str:
         "What a person calls it."
         return self.caption.label or self.name
+
+    @property
+    def edges(self) -> list[tuple[float, bool]]:
+        "Each cut-off, and whether it is strict."
+        return list(zip(self.cuts, self.strict or [False] * len(self.cuts), strict=True))
 
     @property
     def missing_code(self) -> int:
@@ -87,12 +91,9 @@ class Codebook:
         largest = max(map(abs, self.cuts), default=0)
         return Scale(self.unit, *(self.span or (0, max(_BEYOND_CUTS * largest, 1))))
 
-# %% ../../nbs/08_core/12_codebook.ipynb #9204be4f
+# %% ../../nbs/08_core/12_codebook.ipynb #0b9fd7cc
 def _check(column: Codebook) -> None:
-    edges: Sequence[Any] = (
-        list(zip(column.cuts, column.strict, strict=True)) if column.strict else column.cuts
-    )
-    if sorted(set(edges)) != list(edges) or not all(map(math.isfinite, column.cuts)):
+    if sorted(set(column.edges)) != column.edges or not all(map(math.isfinite, column.cuts)):
         raise ValueError(f"The cut-offs of {column.name!r} must be finite and increasing.")
     of_numbers, of_categories = column.cuts or column.special, column.levels or column.has_other
     if (of_numbers and column.kind != "number") or (of_categories and column.kind != "category"):

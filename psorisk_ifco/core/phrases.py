@@ -47,7 +47,7 @@ def _levels_phrase(column: Codebook, codes: Sequence[int]) -> str:
         return f"{named[0]} to {named[-1]}"
     return _listed(named)
 
-# %% ../../nbs/08_core/14_phrases.ipynb #18ca117b
+# %% ../../nbs/08_core/14_phrases.ipynb #70a48573
 class Interval(NamedTuple):
     low: float
     high: float
@@ -66,9 +66,9 @@ class Interval(NamedTuple):
 
 def interval_of(column: Codebook, first: int, last: int) -> Interval:
     "The bands `first` to `last`."
-    ends = (-math.inf, *column.cuts, math.inf)
-    strict = (True, *(column.strict or [False] * len(column.cuts)), False)
-    return Interval(ends[first], ends[last + 1], not strict[first], strict[last + 1])
+    edges = [(-math.inf, True), *column.edges, (math.inf, False)]
+    (low, is_above), (high, has_high) = edges[first], edges[last + 1]
+    return Interval(low, high, not is_above, has_high)
 
 # %% ../../nbs/08_core/14_phrases.ipynb #862aa85e
 def unit_words(column: Codebook) -> str:

@@ -10,11 +10,11 @@ from .codebook import Codebook
 from .coding import band_of
 from .numerals import written
 
-# %% ../../nbs/08_core/14_words.ipynb #0d2a444f
+# %% ../../nbs/08_core/14_words.ipynb #c3c9572c
 def _interval(column: Codebook, first: int, last: int) -> str:
     "The bands `first` to `last` as an inequality."
     name, cuts = column.name, [written(cut, column.unit) for cut in column.cuts]
-    strict = column.strict or (False,) * len(cuts)
+    strict = [is_strict for _, is_strict in column.edges]
     if last == len(cuts) and not first:
         return f"{name} is a number"
     if last == len(cuts):
