@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DECIDED', 'MOST_DECISIONS', 'error_table', 'errors_section', 'groups_section']
 
-# %% ../../nbs/05_assess/35_classes.ipynb #de7be97b
+# %% ../../nbs/05_assess/35_classes.ipynb #c35c1749
 from itertools import pairwise
 
 import numpy as np
@@ -16,7 +16,6 @@ from .sample import Sample
 from .sections import Section, chart, counted, interval_texts, rate_text
 from .statistics import mean, share, spread
 from ..core.values import text_of
-from ..export.text import percent
 
 DECIDED = "decided "  # starts the name of each column of decisions
 MOST_DECISIONS = 6  # columns of them that fit across a page
@@ -54,14 +53,14 @@ def errors_section(errors: pd.DataFrame, names: Names) -> Section:
     drawn = chart(errors.filter(regex="^error"), 0, 1, heading="Wrong, 0 to 100%")
     return Section("errors", "Errors in each class", caption, pd.DataFrame(table), 1, drawn)
 
-# %% ../../nbs/05_assess/35_classes.ipynb #80e6dab5
+# %% ../../nbs/05_assess/35_classes.ipynb #fe3683af
 def groups_section(groups: pd.DataFrame) -> Section:
     "A card's risk groups in print."
     lowest = [f"{100 * risk:.10g}%" for risk in groups["lowest_risk"]]
     spans = [f"{low} to under {high}" for low, high in pairwise(lowest)]
     table = {"Group": groups["group"], "Risk": [*spans, f"{lowest[-1]} or more"]}
     table |= {"Cases": groups["n"].map("{:,.0f}".format), "Share": groups["share"].map(counted)}
-    table["Mean predicted"] = groups["risk"].map(percent, na_action="ignore").fillna("–")
+    table["Mean predicted"] = groups["risk"].map(rate_text, na_action="ignore").fillna("–")
     table["Observed (95% interval)"] = interval_texts(groups, "observed", rate_text)
     caption = "The cases in each group, the risk that the card gives them, and how many had the event."
     drawn = chart(groups.filter(regex="^observed"), 0, 1, heading="Observed, 0 to 100%")

@@ -6,7 +6,7 @@
 __all__ = ['SCORE', 'GONE', 'MODERATE', 'MAJOR', 'SIGNIFICANT', 'MOST_LABELS', 'TENTHS', 'psi_terms', 'DriftTables',
            'drift_tables', 'drift', 'drift_bands']
 
-# %% ../../nbs/05_assess/07_drift.ipynb #a2f422f3
+# %% ../../nbs/05_assess/07_drift.ipynb #517f0177
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +18,11 @@ from scipy.stats import chi2
 
 from .model import Model, Origin, inputs
 from .models import as_model
+from .names import Names, joined_captions
 from .resampling import reading_of
 from .sample import WeightedRows, weighted_rows
 from .units import without_lists
+from .wording import names_of
 from ..core.coding import Leniency, assuming
 from ..core.columns import Column
 from ..core.cuts import cuts_for
@@ -65,7 +67,7 @@ def _with_likely_codes(column: Column, pair: list[pd.Series]) -> Column:
             codes |= set(likely_codes(survey(values[~values.isin(codes)])[0]))
     return replace(column, special=tuple(sorted(codes)), unseen_special=(), stand_in=0)
 
-# %% ../../nbs/05_assess/07_drift.ipynb #1b4c0437
+# %% ../../nbs/05_assess/07_drift.ipynb #0177f4cb
 def _band_table(name: str, column: Column, pair: list[pd.Series], sides: list[WeightedRows]) -> pd.DataFrame:
     codes = [np.minimum(column.tried_codes(values), column.new_code) for values in pair]
     counts = np.array([np.bincount(codes[at], sides[at].weights, column.new_code + 1) for at in (0, 1)])
@@ -74,7 +76,7 @@ def _band_table(name: str, column: Column, pair: list[pd.Series], sides: list[We
     return pd.DataFrame(table | {"psi": psi_terms(counts)})[counts.any(axis=0)]
 
 
-def _score_table(model: Model, sides: list[WeightedRows]) -> pd.DataFrame | None:
+def _score_table(model: Model, sides: list[WeightedRows], names: Names) -> pd.DataFrame | None:
     "Each of the model's few scores or classes, or else tenths. None if a table lacks one of its columns."
     if not all(set(model.features) <= set(side.frame) for side in sides):
         return None
@@ -82,11 +84,12 @@ def _score_table(model: Model, sides: list[WeightedRows]) -> pd.DataFrame | None
     levels = model.levels if len(model.classes) == 2 else model.classes
     column = None if levels else _found_bands(pair[0], sides[0], Reading(trusted=[str(pair[0].name)]))
     column = column or Column(SCORE, "category", levels=tuple(map(text_of, levels)))
-    return _band_table(SCORE, column, pair, sides).assign(in_model=True)
+    table = _band_table(SCORE, column, pair, sides).assign(in_model=True)
+    return table if len(model.classes) == 2 else table.assign(band=table["band"].map(names.word))
 
-# %% ../../nbs/05_assess/07_drift.ipynb #25f86e55
+# %% ../../nbs/05_assess/07_drift.ipynb #c4c2ee0b
 def _column_tables(
-    model: Model | None, sides: list[WeightedRows], how: Reading
+    model: Model | None, sides: list[WeightedRows], how: Reading, names: Names
 ) -> Iterator[tuple[str, pd.DataFrame | None]]:
     "Each column's bands, or None for one that cannot be compared."
     before, after = (side.frame for side in sides)
@@ -99,7 +102,7 @@ def _column_tables(
         if name in before and name in after:
             if column is not None:
                 pair = [before[name], after[name]]
-                table = _band_table(name, _with_likely_codes(column, pair), pair, sides)
+                table = _band_table(name, names.column(_with_likely_codes(column, pair)), pair, sides)
                 yield name, table.assign(in_model=name in used)
         elif name in needed or (column is not None and name != outcome):
             yield name, None
@@ -119,7 +122,7 @@ def _verdict(table: pd.DataFrame, cases: list[float]) -> dict[str, Any]:
         "after": grown["after"],
     }
 
-# %% ../../nbs/05_assess/07_drift.ipynb #afd9a670
+# %% ../../nbs/05_assess/07_drift.ipynb #c240c0e6
 class DriftTables(NamedTuple):
     "What `drift` and `drift_bands` give."
 
@@ -139,10 +142,10 @@ def drift_tables(model: Model | None, tables: list[Any], weights: list[Any], sam
     ]
     if set(sides[0].frame).isdisjoint(sides[1].frame):
         raise ValueError("The two tables have no column in common.")
+    names = names_of(model, *tables) if model else Names(joined_captions((), *tables))
     with collecting(), assuming(Leniency.LIMITS):
-        found = ({SCORE: _score_table(model, sides)} if model else {}) | dict(
-            _column_tables(model, sides, how)
-        )
+        found = {SCORE: _score_table(model, sides, names)} if model else {}
+        found |= dict(_column_tables(model, sides, how, names))
     if not (bands := {name: table for name, table in found.items() if table is not None}):
         raise ValueError("The two tables share only ids and dates, which cannot drift.")
     if gone := [name for name in found if name not in bands]:
@@ -154,7 +157,9 @@ def drift_tables(model: Model | None, tables: list[Any], weights: list[Any], sam
     rows.sort(key=lambda row: (row["column"] != SCORE, -row.get("psi", np.inf)))
     in_order = [bands[row["column"]] for row in rows if row["column"] in bands]
     columns = ["column", "psi", "p_value", "shift", "grew_most", "before", "after"]
-    return DriftTables(pd.DataFrame(rows, columns=columns), pd.concat(in_order, ignore_index=True))
+    return DriftTables(
+        names.on(pd.DataFrame(rows, columns=columns)), names.on(pd.concat(in_order, ignore_index=True))
+    )
 
 # %% ../../nbs/05_assess/07_drift.ipynb #7d390f6f
 def drift(

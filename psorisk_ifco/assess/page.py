@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CURVE_SIZE', 'CURVES', 'DASHES', 'HEADLINES', 'Picture', 'isolated', 'page_html']
 
-# %% ../../nbs/05_assess/24_page.ipynb #688e2ee2
+# %% ../../nbs/05_assess/24_page.ipynb #f8bc085b
 import base64
 import io
 import re
@@ -30,7 +30,13 @@ CURVES = {
     "decision_curve": ("Decision curve", plots.plot_decision_curve),
 }
 DASHES = {"--": "5 3", ":": "1.5 2.5", "-.": "6 2 1.5 2"}  # matplotlib's styles of line, for SVG
-HEADLINES = "metrics", "comparison", "errors", "risk_groups"  # the sections that come before the curves
+HEADLINES = (
+    "metrics",
+    "comparison",
+    "rival_risks",
+    "errors",
+    "risk_groups",
+)  # the sections that come before the curves
 
 # %% ../../nbs/05_assess/24_page.ipynb #f4b89ec3
 class Picture(NamedTuple):

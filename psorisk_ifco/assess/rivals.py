@@ -81,7 +81,7 @@ class RefittedRival(Rival):
         shared = cells[["row", "fold", "n", "n2"]].assign(risk=ours["risk"].to_numpy(), event=event)
         return shared.assign(rival_rank=risk, rival_risk=risk)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #5b90e60e
+# %% ../../nbs/05_assess/30_rivals.ipynb #7a691e19
 def _with_risks(given: Any) -> Any:
     if hasattr(given, "predict_proba") or not hasattr(given, "decision_function"):
         return given
@@ -91,12 +91,14 @@ def _with_risks(given: Any) -> Any:
 
 
 def _refitted(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
-    own = list(getattr(given, "feature_names_in_", ())) or model.origin.table or model.origin.searched
+    fitted_on = list(getattr(given, "feature_names_in_", ()))
+    own = fitted_on or model.origin.table or model.origin.searched
     check_names(own, sample.frame.columns, f"The rival {name!r}")
-    note = f"It was fitted afresh in each fold, on {len(own or sample.frame.columns):,} columns."
+    n_columns = len(model.origin.searched or own or sample.frame.columns)
+    note = f"It was fitted afresh in each fold, from {n_columns:,} column{'s' * (n_columns > 1)}."
     if not is_internal:
         note += " It thus learned from this table, which the model did not: the two are tested on its folds."
-    sample = sample.with_columns(model.origin.table or own if model.origin.estimator is not None else ())
+    sample = sample.with_columns(model.origin.table or fitted_on)
     recipe = resampling.recipe_for(model, sample)
     shared: dict[str, Any] = {"name": name, "title": name, "basis": "refitted", "notes": (note,)}
     return RefittedRival(**shared, resamples=model.resamples, recipe=recipe, sample=sample)
@@ -114,18 +116,23 @@ def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bo
     notes = seen if is_seen else unknown, *map(str, said)
     return risk_rival(name, risks, sample, event_of(model, sample)).noting(*notes)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #0b95204c
+# %% ../../nbs/05_assess/30_rivals.ipynb #323b0e0d
+def _margin_rival(name: str, given: Any, model: Model, sample: Sample) -> Rival:
+    "A fitted classifier without risks, as a score."
+    columns = list(getattr(given, "feature_names_in_", sample.frame.columns))
+    check_names(columns, sample.frame.columns, f"The rival {name!r}")
+    with _running(name):
+        [event] = class_positions([model.classes[model.event]], given.classes_.tolist())
+        margins = pd.Series(given.decision_function(sample.frame[columns]), name=name)
+    return column_rival(name, margins if event else -margins, model, sample)
+
+# %% ../../nbs/05_assess/30_rivals.ipynb #8db11ba5
 def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
     rival = as_model(_with_risks(given))
     if is_internal and rival.origin.estimator is not None:
         return _refitted(name, given, rival, sample, is_internal)
-    if not rival.classes and hasattr(given, "classes_"):  # fitted, but without risks
-        with _running(name):
-            scores = given.decision_function(
-                sample.frame[getattr(given, "feature_names_in_", sample.frame.columns)]
-            )
-        scores = scores if class_positions([model.classes[model.event]], list(given.classes_))[0] else -scores
-        return column_rival(name, pd.Series(scores, name=name), model, sample)
+    if not rival.classes and hasattr(given, "classes_"):
+        return _margin_rival(name, given, model, sample)
     if not rival.classes:
         return _refitted(name, given, rival, sample, is_internal)
     if (class_positions(sample.classes, rival.classes, strict=False) < 0).any():  # it has words of its own

@@ -68,7 +68,7 @@ def chart(marks: Any, low: float, high: float, guides: Iterable[float] = (), hea
     places, lines = (((np.array(x, float) - low) / (high - low)).clip(0, 1) for x in (marks, list(guides)))
     return Chart(places.round(3).tolist(), lines.round(3).tolist(), heading)
 
-# %% ../../nbs/05_assess/23_sections.ipynb #de612c9e
+# %% ../../nbs/05_assess/23_sections.ipynb #9ef19273
 class Section(NamedTuple):
     "A table in print."
 
@@ -93,9 +93,10 @@ def section_text(section: Section) -> str:
     lines = aligned(section.table.head(most).map(visible), section.left)
     if (more := len(section.table) - most) > 0:
         lines.append(f"and {more:,} more")
-    opening = wrapped(" ".join([f"{section.heading}.", *section.lead, section.caption]))
+    opening = [section.heading, *section.lead, section.caption] if section.lead else []
+    opening = opening or [f"{section.heading}. {section.caption}"]
     notes = [wrapped(f"- {note}", "  ") for note in section.notes]
-    return "\n".join([opening, "", *lines, *[""] * bool(notes), *notes])
+    return "\n".join(["\n\n".join(map(wrapped, opening)), "", *lines, *[""] * bool(notes), *notes])
 
 # %% ../../nbs/05_assess/23_sections.ipynb #256c55c6
 def metrics_section(metrics: pd.DataFrame, heading: str, training: pd.DataFrame | None, noun: str) -> Section:

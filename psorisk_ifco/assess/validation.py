@@ -92,7 +92,7 @@ def _drift_tables(model: Model, tables: list[Any], weights: list[Any], sampling:
         weights = [None, None]
     return drift_tables(model, tables, weights, sampling)._asdict()
 
-# %% ../../nbs/05_assess/01_validation.ipynb #a52e9cae
+# %% ../../nbs/05_assess/01_validation.ipynb #6075161f
 def validate(
     model: Any,
     X: Any,
@@ -154,7 +154,7 @@ def validate(
             held, cells, method = None, fixed, METHODS[chosen]
     if chosen == "apparent":
         warn(method)
-    compared = comparison_tables(rivals, cells, final, sample, plan) if rivals else {}
+    compared = comparison_tables(rivals, cells, final, sample, plan, chosen) if rivals else {}
     tables |= (_risk_tables(cells) if "risk" in cells else {}) | final.tables(fixed, use, held) | compared
     names = names_of(final, X, subgroups, reference, target=sample.target)
     tables |= {

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['comparison_sections']
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #bd34c640
+# %% ../../nbs/05_assess/33_verdicts.ipynb #ed1a4644
 from collections.abc import Iterator
 
 import pandas as pd
 
-from .comparison import BETTER, UNCLEAR, WORSE
+from .comparison import BETTER, UNCLEAR, UNTESTED, WORSE
 from .names import titles
 from .sections import Section, chart, interval_text, interval_texts, number_format
 
@@ -18,24 +18,23 @@ _VERDICTS = {
     BETTER: "The {noun} ranks cases better than {rival}",
     WORSE: "The {noun} ranks cases worse than {rival}",
     UNCLEAR: "There is no clear difference between the {noun} and {rival}",
+    UNTESTED: "These rows cannot show whether the {noun} is better than {rival}",
 }
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #fdf4ceb1
+# %% ../../nbs/05_assess/33_verdicts.ipynb #08ad7e8c
 def _signed(value: float) -> str:
     return "–" if pd.isna(value) else f"{value:+z.3f}"
 
 
-def _verdict(row: pd.Series, rival: str, noun: str, is_apparent: bool) -> str:
+def _verdict(row: pd.Series, rival: str, noun: str) -> str:
     claim = _VERDICTS[row["verdict"]].format(noun=noun, rival=rival)
-    if is_apparent and row["verdict"] != WORSE:
-        claim = f"The {noun} was fitted to these rows, so they cannot show that it beats {rival}"
     ours, theirs = map(number_format("AUC"), row[["model_auc", "auc"]])
     span = f"the difference may be from {_signed(row['lower'])} to {_signed(row['upper'])}"
     turned = " (turned round)" * row["reversed"]
     return f"{claim}: AUC {ours} against {theirs}{turned}, and {span}."
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #37e3dfe3
-def _discrimination(found: pd.DataFrame, noun: str, is_apparent: bool) -> Section:
+# %% ../../nbs/05_assess/33_verdicts.ipynb #ad8ba407
+def _discrimination(found: pd.DataFrame, noun: str) -> Section:
     names, spans = titles(found, "against"), found[["difference", "lower", "upper"]]
     table = {"Against": names, "Its AUC": found["auc"].map(number_format("AUC"))}
     table[f"The {noun}'s"] = found["model_auc"].map(number_format("AUC"))
@@ -47,12 +46,12 @@ def _discrimination(found: pd.DataFrame, noun: str, is_apparent: bool) -> Sectio
         caption += " Cases for which a rival is blank are left out of both sides."
     reach = 1.1 * max(0.05, spans.abs().max(axis=None))
     drawn = chart(spans, -reach, reach, [0], "Worse | better")
-    verdicts = [_verdict(row, names[at], noun, is_apparent) for at, row in found.iterrows()]
+    verdicts = [_verdict(row, names[at], noun) for at, row in found.iterrows()]
     notes = [f"{name}: {note}" for name, note in zip(names, found["note"], strict=True)]
     heading = "Against what is used now"
     return Section("comparison", heading, caption, pd.DataFrame(table), 1, drawn, verdicts, notes)
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #be727874
+# %% ../../nbs/05_assess/33_verdicts.ipynb #ce4c52c0
 def _calibration(found: pd.DataFrame, noun: str) -> Section:
     table = {"Against": titles(found, "against")}
     table["Its Brier score"] = found["brier_score"].map(number_format("Brier score"))
@@ -60,12 +59,12 @@ def _calibration(found: pd.DataFrame, noun: str) -> Section:
     for part in "slope", "intercept":
         table[f"Its {part}"] = interval_texts(found, f"calibration_{part}", number_format(part, 2))
     caption = "A lower Brier score is better. True risks have a calibration slope of 1 and an intercept of 0."
-    return Section("comparison", "The rivals' own risks", caption, pd.DataFrame(table), 1)
+    return Section("rival_risks", "The rivals' own risks", caption, pd.DataFrame(table), 1)
 
 
-def comparison_sections(comparison: pd.DataFrame, noun: str, is_apparent: bool) -> Iterator[Section]:
+def comparison_sections(comparison: pd.DataFrame, noun: str) -> Iterator[Section]:
     "A report's `comparison` with a model that is called a `noun`."
     found = comparison.reset_index()
-    yield _discrimination(found, noun, is_apparent)
+    yield _discrimination(found, noun)
     if len(with_risks := found[found["basis"] != "score"]):
         yield _calibration(with_risks, noun)
