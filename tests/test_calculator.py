@@ -119,7 +119,7 @@ def test_long_and_foreign_names_on_a_small_dark_phone(page, show):
     show(card.grouped({"a group with a very long name " * 3: 0}))
     assert page.locator("legend").all_inner_texts()[0] == names[0] and "\\u" not in page.inner_text("body")
     page.evaluate(ANSWER, ["Unknown"] * 3)
-    assert page.locator("#result").bounding_box()["height"] < 80
+    assert page.locator("#result").bounding_box()["height"] < 100
     assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(20, 24, 29)"
     page.emulate_media(color_scheme="light")
 

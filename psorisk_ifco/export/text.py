@@ -6,7 +6,7 @@
 __all__ = ['DAGGER', 'PAGE_WIDTH', 'percent', 'visible', 'signed', 'printed_answers', 'default_note', 'aligned', 'as_text',
            'paragraph', 'pipe_table', 'as_markdown', 'filled', 'as_html']
 
-# %% ../../nbs/06_export/02_text.ipynb #aa73b07a
+# %% ../../nbs/06_export/02_text.ipynb #810760b7
 import re
 import textwrap
 import unicodedata
@@ -17,7 +17,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..core.phrases import unit_words
+from ..core.phrases import isolated, unit_words
 from .sheet import INSTRUCTION, Question, Sheet
 
 # %% ../../nbs/06_export/02_text.ipynb #0a1cf9dd
@@ -66,7 +66,7 @@ def default_note(questions: Sequence[Question]) -> list[str]:
         f"{DAGGER} Assumed for a value that no answer covers, such as a blank or a new category."
     ] * is_used
 
-# %% ../../nbs/06_export/02_text.ipynb #dbf12ac2
+# %% ../../nbs/06_export/02_text.ipynb #97b7c981
 PAGE_WIDTH = 100
 _WIDEST = 44  # places for a column of words, so that two of them and the points fit the page
 
@@ -76,15 +76,11 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in letters)
 
 
-def _isolated(text: str) -> str:
-    return text + "\u200e" * any(unicodedata.bidirectional(char) in ("R", "AL") for char in text)
-
-
 def _wrapped(text: str, width: int) -> list[str]:
     letters = width * len(text) // max(_width(text), len(text), 1)
     return textwrap.wrap(text, letters or 1, subsequent_indent="  ", break_on_hyphens=False)
 
-# %% ../../nbs/06_export/02_text.ipynb #50cafc4a
+# %% ../../nbs/06_export/02_text.ipynb #c28930cd
 def aligned(table: pd.DataFrame, left: int) -> list[str]:
     "A table's lines, with its first `left` columns flush left and the rest flush right."
     rows = [list(table.columns)]
@@ -96,7 +92,7 @@ def aligned(table: pd.DataFrame, left: int) -> list[str]:
 
     def padded(at: int, cell: str) -> str:
         space = " " * (widths[at] - _width(cell))
-        return _isolated(cell) + space if at < left else space + _isolated(cell)
+        return isolated(cell) + space if at < left else space + isolated(cell)
 
     return ["  ".join(padded(at, cell) for at, cell in enumerate(row)).rstrip() for row in rows]
 
@@ -109,12 +105,12 @@ def as_text(sheet: Sheet) -> str:
     lines += [line for note in sheet.notes for line in _wrapped(note, PAGE_WIDTH)]
     return "\n".join(lines).rstrip()
 
-# %% ../../nbs/06_export/02_text.ipynb #d0c483e4
+# %% ../../nbs/06_export/02_text.ipynb #c3fbf058
 _MARKUP = re.compile(r"[\\`*\[\]|&#~$@^]|<(?![ \d])|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.")
 
 
 def _escaped(text: str) -> str:
-    return _isolated(_MARKUP.sub(r"\\\g<0>", text.strip()))
+    return isolated(_MARKUP.sub(r"\\\g<0>", text.strip()))
 
 
 def paragraph(text: str) -> str:

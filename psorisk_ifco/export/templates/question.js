@@ -1,5 +1,5 @@
 // Reading one question of question.html.
-const isolated = text => /[\u0590-\u08ff\ufb1d-\ufeff]/.test(text) ? `\u2068${text}\u2069` : text;
+const isolated = text => /[\u0590-\u08ff\ufb1d-\ufeff]/.test(text) ? `\u2066${text}\u2069` : text;
 const optionsOf = question => [...question.querySelectorAll("[data-words]")];
 const boxOf = question => question.querySelector("[type=text]");
 
