@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['MOST_SCORES', 'CardModel']
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #157e7c22
+# %% ../../nbs/05_assess/15_card_view.ipynb #bd1fc963
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from .cutoffs import by_risk, card_cutoffs, corrected, group_table
 from .model import HeldOut, Model, Observed, Origin, assumed_column, ranked
 from .provenance import gives_counts
 from .sample import Sample
+from ..card.groups import group_at
 from ..card.recalibration import event_rows
 from ..card.scorecard import ScoreCard
 from ..core.table import Array, Label
@@ -24,11 +26,13 @@ from ..core.values import position_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #a8a64795
+# %% ../../nbs/05_assess/15_card_view.ipynb #e713a8f2
 def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
     points, why = card.points(frame), card.reasons(frame, reasons) if reasons else {}
     assumed = assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
-    return {"points": points, "risk": card.risk_at(points), **why, **assumed}
+    risk = card.risk_at(points)
+    group = {"risk_group": pa.array(group_at(card, risk)).cast(pa.string())} if card.groups else {}
+    return {"points": points, "risk": risk, **group, **why, **assumed}
 
 
 def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:

@@ -17,7 +17,7 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"psorisk: error: {message}. See `{self.prog} --help`.\n")
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #ea39a2a9
+# %% ../../nbs/09_cli/02_arguments.ipynb #697cdd57
 def _about_column(example: str, read: Callable[[str], Any], last: bool = True) -> dict[str, Any]:
     def pair(text: str) -> tuple[str, Any]:
         name, _, value = text.rpartition("=") if last else text.partition("=")
@@ -47,11 +47,35 @@ def _count(text: str) -> int:
 
 
 _COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMNS"}
-_FILE = "a CSV, TSV, Excel or Parquet file, or dataset:NAME for a named table such as dataset:german"
+_FILE = "a CSV, TSV, Excel, Parquet, SPSS, Stata or SAS file, or dataset:NAME, such as dataset:german"
 _MODEL = "a saved card or policy"
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #f4aa2570
+# %% ../../nbs/09_cli/02_arguments.ipynb #e9d61819
+def _add_labels(command: Parser) -> None:
+    labels = "the words for columns and codes: a table, a JSON file, or a REDCap data dictionary"
+    command.add_argument("--labels", metavar="FILE", help=labels)
+
+
+def _risk_groups(text: str) -> dict[str, str]:
+    pairs = [part.rpartition("=") for part in text.split(",")]
+    groups = {name.strip(): risk.strip() for name, _, risk in pairs}
+    if "" in groups or len(groups) < len(pairs):
+        raise argparse.ArgumentTypeError(f"expected something like low=0,moderate=0.1,high=30%, not {text!r}")
+    return groups
+
+
+def _add_words(command: Parser, groups: bool) -> None:
+    add = command.add_argument_group("words").add_argument
+    add("--title", metavar="TEXT", help="what the model is called")
+    add("--outcome", metavar="TEXT", help="the event, as in 'Risk of ...' (default: the target's label)")
+    add("--notes", metavar="TEXT", help="who it is for")
+    if groups:
+        lowest = "each group's lowest risk, as in low=0,moderate=0.1,high=30%%"
+        add("--risk-groups", type=_risk_groups, metavar="NAME=RISK,...", help=lowest)
+
+# %% ../../nbs/09_cli/02_arguments.ipynb #4f2e08ee
 def _add_reading(command: Parser) -> None:
+    _add_labels(command)
     add = command.add_argument_group("reading files (rarely needed)").add_argument
     add("--sheet", metavar="NAME", help="a workbook's sheet")
     add("--header-row", type=int, metavar="N", help="the row with the column names, counted from 1")
@@ -75,13 +99,13 @@ def _add_order(add: Callable[..., object]) -> None:
     order = _about_column("stage=I,II,III", lambda text: list(map(str.strip, text.split(","))), last=False)
     add("--order", **order, metavar="COLUMN=A,B,C", help="a column's categories, from lowest to highest")
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #0125b0b8
+# %% ../../nbs/09_cli/02_arguments.ipynb #67264bf0
 def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     "Add what `fit` and `plan` share, and return a function that adds an option about columns."
     add = command.add_argument
     add("file", metavar="FILE", help=_FILE)
     add("--target", metavar="COLUMN", help="the outcome")
-    add("--positive", metavar="VALUE", help="the outcome whose risk is given")
+    add("--positive", metavar="VALUE", help="the outcome whose risk is given, by its code or its label")
     add("-o", "--output", metavar="JSON", help=f"save the {model}")
     blanks = "neutral: being missing is never a predictor (default: it may be, where enough rows are)"
     add("--blanks", choices=["answer", "neutral"], default="answer", help=blanks)
@@ -89,6 +113,7 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--class-weight", action="append", default=[], metavar="WEIGHT", help=weighted)
     add("--paper", action="store_true", help="run the algorithm as published")
     _add_resampling(command)
+    _add_words(command, groups=model == "card")
     about = "COLUMNS are separated by commas. Repeat these as needed."
     add = command.add_argument_group("columns", about).add_argument
     add("--exclude", **_COLUMNS, help="never use these")
@@ -151,7 +176,7 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #01b5ab43
+# %% ../../nbs/09_cli/02_arguments.ipynb #39350d4a
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
@@ -173,8 +198,14 @@ def _add_report(command: Parser) -> None:
 def _add_export(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="CARD", help="a saved card")
-    add("-o", "--output", metavar="FILE", help=".sql, .html or .md (default: standard output)")
-    add("--format", choices=["sql", "html", "markdown", "text"], help="default: from the output's name")
+    add("-o", "--output", metavar="FILE", help=".sql, .html, .md or .json (default: standard output)")
+    add(
+        "--format",
+        choices=["sql", "html", "markdown", "text", "json"],
+        help="default: from the output's name",
+    )
+    _add_labels(command)
+    _add_words(command, groups=True)
     add = command.add_argument_group("for SQL").add_argument
     add("--table", metavar="NAME", help="the table to score, or SCHEMA.NAME")
     add("--dialect", metavar="NAME", help="sqlite (default), postgres or duckdb")

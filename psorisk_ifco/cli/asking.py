@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #995c493e
+# %% ../../nbs/09_cli/07_asking.ipynb #c142249c
 import sys
 from argparse import Namespace
 from typing import Any
@@ -15,13 +15,13 @@ import pandas as pd
 from ..acquisition.policy import Case, Policy
 from ..assess.model import Model
 from .inputs import cost_table, model_frame, open_table
-from .models import load_model
+from .labelling import labelled_model
 from .terminal import say, step
 from ..core.columns import Column
 from ..core.numerals import BLANK, read_numeral, written
 from ..core.spellings import are_yes_no
 from ..core.values import text_of, truth_of
-from ..data.files import find_names
+from ..data.dictionary import find_names
 from ..export.text import percent
 
 # %% ../../nbs/09_cli/07_asking.ipynb #f7e5c77b
@@ -146,10 +146,10 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-# %% ../../nbs/09_cli/07_asking.ipynb #d1ccfad8
+# %% ../../nbs/09_cli/07_asking.ipynb #61753736
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
-    policy, threshold = _policy(load_model(options.model), options)
+    policy, threshold = _policy(labelled_model(options), options)
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
     for line in filter(None, [policy.heading.title, policy.heading.notes, "Press Enter to skip a question."]):

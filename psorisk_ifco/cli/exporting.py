@@ -5,18 +5,25 @@
 # %% auto #0
 __all__ = ['export']
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #70958d74
+# %% ../../nbs/09_cli/09_exporting.ipynb #b90d371f
 from argparse import Namespace
 from pathlib import Path
 
 from ..card.scorecard import ScoreCard
-from .models import load_model
+from .labelling import labelled_model
 from .terminal import emit, note
 from ..core.saving import write_text
 
-_FORMATS = {".sql": "sql", ".html": "html", ".htm": "html", ".md": "markdown", ".txt": "text"}
+_FORMATS = {
+    ".sql": "sql",
+    ".html": "html",
+    ".htm": "html",
+    ".md": "markdown",
+    ".txt": "text",
+    ".json": "json",
+}
 
-# %% ../../nbs/09_cli/09_exporting.ipynb #be0723fe
+# %% ../../nbs/09_cli/09_exporting.ipynb #f80a788a
 def _exported(card: ScoreCard, options: Namespace) -> str:
     for_sql = options.table or options.dialect or options.keep or options.reasons
     suffix = Path(options.output or "").suffix.lower()
@@ -26,7 +33,13 @@ def _exported(card: ScoreCard, options: Namespace) -> str:
     if form != "sql":
         if for_sql:
             raise ValueError("--table, --dialect, --keep and --reasons are for SQL only.")
-        return {"html": card.to_html, "markdown": card.to_markdown, "text": card.__repr__}[form]()
+        writers = {
+            "html": card.to_html,
+            "markdown": card.to_markdown,
+            "text": card.__repr__,
+            "json": card.to_json,
+        }
+        return writers[form]()
     if not options.table:
         raise ValueError("Name the database table to score with --table.")
     keep = [name.strip() for names in options.keep for name in names.split(",")]
@@ -36,7 +49,7 @@ def _exported(card: ScoreCard, options: Namespace) -> str:
 
 def export(options: Namespace) -> None:
     "`psorisk export`"
-    if (card := load_model(options.model).card) is None:
+    if (card := labelled_model(options, reworded=True).card) is None:
         raise ValueError(f"{options.model} holds a policy; only a card can be exported.")
     text = _exported(card, options).rstrip("\n") + "\n"
     if options.output:

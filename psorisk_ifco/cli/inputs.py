@@ -6,7 +6,7 @@
 __all__ = ['DATASET', 'open_table', 'model_frame', 'column_name', 'column_names', 'as_spelled', 'numbers_in', 'with_orders',
            'cost_table', 'error_costs']
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #da0a31d0
+# %% ../../nbs/09_cli/04_inputs.ipynb #13c282cb
 from argparse import Namespace
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -19,26 +19,31 @@ import pyarrow.compute as pc
 from ..acquisition.costs import COST_COLUMNS
 from ..assess.model import Model
 from .terminal import step
+from ..core.captions import NO_CAPTION, Caption, caption_of
+from ..core.declared import Declared
 from ..core.numerals import number_of, numbers_of
 from ..core.spellings import Spellings
 from ..core.table import check_names
 from ..core.values import compact, labels_of, text_of
-from ..data.files import find_names, typed_frame
+from ..data.dictionary import find_names
+from ..data.files import typed_frame
+from ..data.labels import read_labelled, read_labels, with_labels
 from ..data.opening import RawTable, read_raw
 from ..data.stored import as_text, cell_text
 
 DATASET = "dataset:"
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #fd478a23
+# %% ../../nbs/09_cli/04_inputs.ipynb #cd038ebe
 def open_table(source: str, options: Namespace) -> RawTable:
     "A file, or a named data set with its outcome as the last column."
     if source.startswith(DATASET):
         from psorisk_ifco.data.datasets import load_dataset
 
         X, y = load_dataset(source.removeprefix(DATASET))
-        return RawTable(pa.Table.from_pandas(X.join(y), preserve_index=False))
+        raw = RawTable(pa.Table.from_pandas(X.join(y), preserve_index=False))
+        return with_labels(raw, read_labels(options.labels, options.encoding))
     with step(f"Reading {source}"):
-        return read_raw(source, options.sheet, options.header_row, options.encoding)
+        return read_labelled(source, options.labels, options.sheet, options.header_row, options.encoding)
 
 
 def model_frame(
@@ -63,11 +68,14 @@ def column_names(lists: Iterable[str], names: Collection[str], option: str) -> l
     parts = (part for typed in lists for part in ([typed] if typed in names else typed.split(",")))
     return [column_name(part.strip(), names, option) for part in parts]
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #ac047e24
-def as_spelled(labels: Iterable[Any], classes: Iterable[Any]) -> list[Any]:
+# %% ../../nbs/09_cli/04_inputs.ipynb #5bdb1215
+def as_spelled(labels: Iterable[Any], classes: Iterable[Any], caption: Caption = NO_CAPTION) -> list[Any]:
     "Each of `labels` as one of `classes`, if it differs from it only in spelling."
     labels, by_text = list(labels), {text_of(label): label for label in classes}
-    texts = map(Spellings(list(by_text), has_other=True).known_as, map(text_of, labels))
+    texts = map(
+        Spellings(list(by_text), has_other=True).known_as,
+        map(Declared(caption, by_text).text, map(text_of, labels)),
+    )
     by_number = {label: label for label in by_text.values() if not isinstance(label, str)}  # 1.0 is 1
     return [
         by_text.get(text or "", by_number.get(number_of(text_of(label)), label))
@@ -79,16 +87,18 @@ def numbers_in(frame: pd.DataFrame, name: str | None) -> Any:
     "The numbers in a column, if one is named."
     return None if name is None else numbers_of(compact(frame[name]), name)
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #e17e63ba
+# %% ../../nbs/09_cli/04_inputs.ipynb #3f56d3c8
 def with_orders(frame: pd.DataFrame, orders: Iterable[tuple[str, list[str]]]) -> pd.DataFrame:
     "`frame` with each column of `orders` as an ordered Categorical."
     for typed, order in orders:
         name = column_name(typed, list(frame), "--order")
         positions, labels = labels_of(frame[name].array)
-        levels = as_spelled(order, labels)
+        caption = caption_of(frame[name])
+        levels = as_spelled(order, [*labels, *caption.values], caption)
         if len(set(levels)) < len(levels):
             raise ValueError(f"--order lists a category of {name!r} twice.")
-        if unlisted := [label for label in labels if label and label not in levels]:
+        seen = (labels[position] for position in np.unique(positions[positions >= 0]))
+        if unlisted := [label for label in seen if label and label not in levels]:
             raise ValueError(f"--order must list every category of {name!r}, but lacks {unlisted[0]!r}.")
         codes = np.append(pd.Index(levels).get_indexer(pd.Index(labels)), -1)[positions]
         frame = frame.copy(deep=False)
@@ -126,19 +136,21 @@ def cost_table(path: str, names: Collection[str], options: Namespace) -> pd.Data
     spelled = find_names(costs.index, names)
     return costs.assign(feature=[spelled.get(feature, feature) for feature in costs.index])
 
-# %% ../../nbs/09_cli/04_inputs.ipynb #e1611794
-def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.DataFrame:
+# %% ../../nbs/09_cli/04_inputs.ipynb #d1313a33
+def error_costs(
+    path: str, classes: Collection[Any], options: Namespace, caption: Caption = NO_CAPTION
+) -> pd.DataFrame:
     "The cost of each decision (a column) for each true class (a row)."
 
     def lists_classes(cells: list[Any]) -> bool:
-        return set(classes) <= set(as_spelled([cell for cell in cells if cell is not None], classes))
+        return set(classes) <= set(as_spelled([cell for cell in cells if cell is not None], classes, caption))
 
     def is_header(row: list[Any]) -> bool:  # 1,0,5 is a row of costs, though it lists the classes 0 and 1
         return lists_classes(row) and any(cell == "" or number_of(cell_text(cell)) is None for cell in row)
 
     sheet = read_raw(path, header_row=is_header, encoding=options.encoding)
     names = sheet.table.column_names
-    labels = dict(zip(names, as_spelled(names, classes), strict=True))
+    labels = dict(zip(names, as_spelled(names, classes, caption), strict=True))
     others = [name for name in names if labels[name] not in classes]
     if not others:
         raise ValueError(f"{path}, as a table of error costs, needs a column that names the true classes.")
@@ -147,5 +159,8 @@ def error_costs(path: str, classes: Collection[Any], options: Namespace) -> pd.D
     priced = [name for name in table.select_dtypes("number") if table[name].any()]  # so no remark
     decisions = [name for name in table if name not in others or name in priced]
     amounts = pd.DataFrame({name: numbers_in(table, name) for name in decisions}, table.index)
-    amounts.index, amounts.columns = as_spelled(table.index, classes), as_spelled(decisions, classes)
+    amounts.index, amounts.columns = (
+        as_spelled(table.index, classes, caption),
+        as_spelled(decisions, classes, caption),
+    )
     return amounts

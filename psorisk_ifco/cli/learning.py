@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #cc0ac06d
+# %% ../../nbs/09_cli/05_learning.ipynb #02700220
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -13,10 +13,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..card.groups import read_groups
 from . import inputs
 from .inputs import as_spelled, column_name, column_names
+from .labelling import worded
 from .terminal import note, say, step
-from ..core.captions import caption_of
+from ..core.captions import NO_CAPTION, Caption, caption_of
 from ..core.events import event_position
 from ..core.numerals import number_of
 from ..core.table import read_target
@@ -25,7 +27,7 @@ from ..data.files import typed_frame
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
 _FIGURES = {"Accuracy": ".3f", "Cost": ".4g", "Cost of mistakes": ".4g", "Questions": ".2f", "AUC": ".3f"}
 
-# %% ../../nbs/09_cli/05_learning.ipynb #e90516c0
+# %% ../../nbs/09_cli/05_learning.ipynb #afd16543
 def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> dict[str, Any] | None:
     found = {column_name(typed, names, option): value for typed, value in pairs}
     if len(found) < len(pairs):
@@ -33,16 +35,20 @@ def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> d
     return found or None
 
 
-def _class_weight(typed: list[str], classes: list[Any]) -> str | dict[Any, Any] | None:
+def _class_weight(
+    typed: list[str], classes: list[Any], caption: Caption = NO_CAPTION
+) -> str | dict[Any, Any] | None:
     if typed == ["balanced"]:
         return "balanced"
     if not all("=" in text for text in typed):
         raise ValueError(f"--class-weight is balanced, or CLASS=N for each class, not {' '.join(typed)!r}.")
     pairs = (text.rpartition("=") for text in typed)
-    found = {as_spelled([label], classes)[0]: number_of(weight) or weight for label, _, weight in pairs}
+    found = {
+        as_spelled([label], classes, caption)[0]: number_of(weight) or weight for label, _, weight in pairs
+    }
     return found or None
 
-# %% ../../nbs/09_cli/05_learning.ipynb #d7deeb5b
+# %% ../../nbs/09_cli/05_learning.ipynb #707432f2
 class _Training(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
@@ -50,6 +56,7 @@ class _Training(NamedTuple):
     groups: Any
     roles: dict[str, Any]  # the columns of weights and of groups, as a saved model records them
     settings: dict[str, Any]  # those that both estimators take
+    heading: dict[str, str]  # from a file of labels
 
 
 def _target(names: list[str], options: Namespace) -> str:
@@ -58,7 +65,7 @@ def _target(names: list[str], options: Namespace) -> str:
         raise ValueError(f"Name the outcome with --target. The columns are {', '.join(shown)}.")
     return column_name(options.target or names[-1], names, "--target")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #d38f6af7
+# %% ../../nbs/09_cli/05_learning.ipynb #d3e385e7
 def _training(options: Namespace) -> _Training:
     sheet = inputs.open_table(options.file, options)
     target = _target(names := sheet.table.column_names, options)
@@ -75,7 +82,7 @@ def _training(options: Namespace) -> _Training:
     y = X.pop(target)
     X = inputs.with_orders(X, options.order)
     classes = read_target(y, len(y))[0]
-    positive = options.positive and as_spelled([options.positive], classes[:100].tolist())[0]
+    positive = options.positive and as_spelled([options.positive], classes[:100].tolist(), caption_of(y))[0]
     if len(classes) == 2:
         event_position(classes, positive, "every risk", caption_of(y))
     settings = {
@@ -84,12 +91,14 @@ def _training(options: Namespace) -> _Training:
         "special": _by_column(options.special, names, "--special"),
         "positive": positive,
         "blanks": options.blanks,
-        "class_weight": _class_weight(options.class_weight, classes[:100].tolist()),
+        "class_weight": _class_weight(options.class_weight, classes[:100].tolist(), caption_of(y)),
         "sampling_weights": options.sampling_weights,
         "random_state": options.seed,
     }
     roles = {"weighted_by": weights or "", "grouped_by": groups or ""}
-    return _Training(X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings)
+    return _Training(
+        X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings, sheet.dictionary.heading
+    )
 
 # %% ../../nbs/09_cli/05_learning.ipynb #43da6964
 def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
@@ -113,12 +122,17 @@ def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
             lines.append(f"Cross-validated {label}: {estimate} (95% interval {lower} to {upper})")
     return [*lines, f"Held out, with the whole search repeated in {-(-resamples // 5)} × 5 folds."]
 
-# %% ../../nbs/09_cli/05_learning.ipynb #e233ec5c
-def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str | None) -> None:
-    if output:
+# %% ../../nbs/09_cli/05_learning.ipynb #dc108794
+def _title(training: _Training, name: str) -> str:
+    return caption_of(training.X.get(name)).label or name
+
+
+def _show(result: Any, model: Any, training: _Training, options: Namespace) -> None:
+    result, figures = worded(result, training.heading, options), _held_out(model, training, options)
+    if output := options.output:
         result.save(output)
     say(f"{result}\n")
-    if left_out := [f"{name} ({why})" for name, why in ignored.items()]:
+    if left_out := [f"{_title(training, name)} ({why})" for name, why in model.ignored_.items()]:
         more = f" and {len(left_out) - 12:,} more" * (len(left_out) > 12)
         say(f"Left out: {', '.join(left_out[:12])}{more}.")
     say("\n".join(figures))
@@ -126,9 +140,10 @@ def _show(result: Any, ignored: dict[str, str], figures: list[str], output: str 
         sys.stdout.flush()
         note(f"Saved {output}.")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #7f4f6c31
+# %% ../../nbs/09_cli/05_learning.ipynb #a5b33864
 def fit(options: Namespace) -> None:
     "`psorisk fit`"
+    read_groups(options.risk_groups)  # so that a mistake is found before the search
     training = _training(options)
     names = list(training.X)
     implies = _by_column(options.implies, names, "--implies") or {}
@@ -150,12 +165,16 @@ def fit(options: Namespace) -> None:
     model = (PSORisk.paper if options.paper else PSORisk)(**settings)
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
-    weighted = (f"The rows were weighted by {name}.",) if (name := training.roles["weighted_by"]) else ()
+    weighted = (
+        (f"The rows were weighted by {_title(training, name)}.",)
+        if (name := training.roles["weighted_by"])
+        else ()
+    )
     history = replace(model.card_.history, notes=model.card_.history.notes + weighted, **training.roles)
     card = replace(model.card_, history=history)
-    _show(card, model.ignored_, _held_out(model, training, options), options.output)
+    _show(card, model, training, options)
 
-# %% ../../nbs/09_cli/05_learning.ipynb #3b404244
+# %% ../../nbs/09_cli/05_learning.ipynb #633299f5
 def plan(options: Namespace) -> None:
     "`psorisk plan`"
     training = _training(options)
@@ -164,7 +183,9 @@ def plan(options: Namespace) -> None:
         costs["feature_costs"] = inputs.cost_table(options.costs, list(training.X), options)
     if options.error_costs:
         classes = training.y.dropna().unique().tolist()
-        costs["misclassification_costs"] = inputs.error_costs(options.error_costs, classes, options)
+        costs["misclassification_costs"] = inputs.error_costs(
+            options.error_costs, classes, options, caption_of(training.y)
+        )
     from psorisk_ifco.acquisition.estimator import IFCO
     from psorisk_ifco.acquisition.planned import PlannedPolicy
 
@@ -173,4 +194,4 @@ def plan(options: Namespace) -> None:
     with step("Planning (the first run also compiles)"):
         model.fit(*training[:3])
     policy = PlannedPolicy(replace(model.policy_.about, **training.roles), model.policy_.numbers)
-    _show(policy, model.ignored_, _held_out(model, training, options), options.output)
+    _show(policy, model, training, options)

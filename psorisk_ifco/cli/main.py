@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_output', 'main']
 
-# %% ../../nbs/09_cli/11_main.ipynb #fb7bf183
+# %% ../../nbs/09_cli/11_main.ipynb #cf1b9c84
 import atexit
 import gc
 import os
@@ -23,7 +23,7 @@ from .arguments import build_parser
 from .terminal import allow_any_encoding, note
 from .wording import as_options
 
-_INPUTS = ("file", "model", "costs", "error_costs", "reference", "data")
+_INPUTS = ("file", "model", "costs", "error_costs", "reference", "data", "labels")
 _WRITES = {"fit": ".json", "plan": ".json", "report": ".html"}
 _FORMATS = {".csv", ".docx", ".html", ".json", ".md", ".parquet", ".pdf", ".png", ".sql", ".tsv", ".xlsx"}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #646dc102
+# %% ../../nbs/09_cli/08_reporting.ipynb #ffcceecc
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -16,11 +16,13 @@ import pandas as pd
 
 from ..assess.model import Model
 from . import inputs
+from .labelling import labelled_model
 from .models import load_model
 from .terminal import note, say, step
 from .wording import as_options
+from ..core.captions import caption_of
 from ..core.notices import relaying, warn
-from ..data.files import find_names
+from ..data.dictionary import find_names
 from ..data.opening import RawTable
 
 if TYPE_CHECKING:
@@ -76,14 +78,15 @@ def _rivals(X: pd.DataFrame, model: Model, sheet: RawTable, options: Namespace) 
             X[name] = own[name]
     return rivals
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #5d11b9ea
+# %% ../../nbs/09_cli/08_reporting.ipynb #5c078558
 def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: Namespace) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "subgroups": inputs.column_names(options.subgroups, list(X), "--subgroups") or None,
         "groups": options.groups and inputs.column_name(options.groups, list(X), "--groups"),
         "kind": options.kind,
         "sampling_weights": options.sampling_weights,
-        "positive": options.positive and inputs.as_spelled([options.positive], y.dropna().unique()[:100])[0],
+        "positive": options.positive
+        and inputs.as_spelled([options.positive], y.dropna().unique()[:100], caption_of(y))[0],
         "resamples": options.resamples,
         "n_jobs": options.jobs,
         "random_state": options.seed,
@@ -107,10 +110,10 @@ def _validated(model: Model, current: _Table, reference: _Table | None, options:
     with step("Validating"):
         return validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #4ea8822a
+# %% ../../nbs/09_cli/08_reporting.ipynb #2cde2c59
 def report(options: Namespace) -> None:
     "`psorisk report`"
-    model = load_model(options.model)
+    model = labelled_model(options)
     with relaying() as said:
         current = _read(options.file, model, options)
         reference = _read(options.reference, model, options) if options.reference else None

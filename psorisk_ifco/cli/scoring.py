@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predict']
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #3c003a87
+# %% ../../nbs/09_cli/06_scoring.ipynb #128f59aa
 from argparse import Namespace
 from functools import partial
 from typing import Any
@@ -13,11 +13,11 @@ from typing import Any
 import pyarrow as pa
 
 from .inputs import model_frame, open_table
-from .models import load_model
+from .labelling import labelled_model
 from .terminal import emit, note, step
 from ..data.writing import table_suffix, write_delimited, write_table
 
-# %% ../../nbs/09_cli/06_scoring.ipynb #aeb48c72
+# %% ../../nbs/09_cli/06_scoring.ipynb #16afabde
 def _beside(table: pa.Table, results: dict[str, Any]) -> pa.Table:
     for wanted, values in results.items():
         name = wanted
@@ -33,7 +33,7 @@ def predict(options: Namespace) -> None:
     "`psorisk predict`"
     if options.output:
         table_suffix(options.output)
-    model, sheet = load_model(options.model), open_table(options.file, options)
+    model, sheet = labelled_model(options), open_table(options.file, options)
     frame = model_frame(sheet, model, options)
     with step(f"Scoring {len(frame):,} rows"):
         results = model.results(frame, options.reasons)

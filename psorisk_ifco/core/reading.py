@@ -77,7 +77,7 @@ def _telling(found: Survey, labels: Labels, classes: Array) -> tuple[int, ...]:
     statistics = ((counts - expected) ** 2 / (expected + 1)).sum(axis=1)
     return tuple(np.flatnonzero(statistics >= max(_TELLING, np.sort(statistics)[-_MOST_TELLING])))
 
-# %% ../../nbs/08_core/19_reading.ipynb #91f53090
+# %% ../../nbs/08_core/19_reading.ipynb #ee46cd04
 def _check_range(found: Survey) -> None:
     if found.caption.range == (None, None):
         return
@@ -103,7 +103,7 @@ def screened(
             ignored[found.name] = reason
         else:
             _check_range(found)
-            codes[found.name] = likely_codes(found)
+            codes[found.caption.label or found.name] = likely_codes(found)
             yield found, kept
     warn_of_codes(codes)
 

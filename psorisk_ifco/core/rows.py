@@ -139,7 +139,7 @@ def _in_cases(rows: Training, sampling: bool) -> tuple[Training, Evidence]:
     worth = evidence(class_sums(rows.weights, rows.labels, len(rows.classes)), sampling)
     return rows.weighted(on_grid(worth.cases(rows.weights, rows.labels))), worth
 
-# %% ../../nbs/08_core/30_rows.ipynb #38defb03
+# %% ../../nbs/08_core/30_rows.ipynb #ca642fe9
 class MemoryRows:
     "`Rows` from a table in memory."
 
@@ -151,15 +151,18 @@ class MemoryRows:
         self.event = event_position(self.classes, reading.positive, reading.event_needed_by, self.caption)
         self._is_event = labels == self.event
         self.totals = np.bincount(self._is_event, self._weights, 2).astype(float)
-        self._values: dict[str, Values] = {}
+        self._values: dict[str, pd.Series | Values] = {}
         self._workers = Workers(None, job_count(n_jobs))
 
     def surveys(self) -> Iterator[Survey]:
         if self._workers.jobs > 1 and self._frame.size >= _LARGE:
             self._workers.start(_load_libraries)  # they come up while the table is being read
         weights = None if self._weights is None else self.evidence.witnesses(self._weights)
+        kinds = zip(self.names, self._frame.dtypes.tolist(), strict=True)
+        sparse = {name for name, dtype in kinds if isinstance(dtype, pd.SparseDtype)}
         for found, values in survey_table(self._frame, weights, self.ignored, self._reading, self._is_event):
-            self._values[found.name] = _narrowed(values)
+            is_sparse = found.name in sparse  # then it is spread out again only to be coded
+            self._values[found.name] = self._frame[found.name] if is_sparse else _narrowed(values)
             yield found
         check_usable(self.names, self.ignored)
 

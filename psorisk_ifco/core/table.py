@@ -6,7 +6,7 @@
 __all__ = ['Array', 'Label', 'MAX_COLUMNS', 'is_partitioned', 'as_frame', 'check_names', 'check_width', 'training_frame',
            'read_target', 'target_among']
 
-# %% ../../nbs/08_core/03_table.ipynb #99ddad10
+# %% ../../nbs/08_core/03_table.ipynb #8fa110d7
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
@@ -15,15 +15,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .captions import caption_of
+
 Array = NDArray[Any]
 Label = bool | int | float | str
 
 MAX_COLUMNS = 20_000
 
-# %% ../../nbs/08_core/03_table.ipynb #79441a7b
+# %% ../../nbs/08_core/03_table.ipynb #eedfdb90
 def is_partitioned(X: Any) -> bool:
     "Whether `X` is a Dask DataFrame or Series."
     return type(X).__module__.startswith("dask.dataframe")
+
+
+def _sparse_frame(matrix: Any, names: Sequence[str]) -> pd.DataFrame:
+    "A SciPy matrix as columns that stay sparse until each is read."
+    if not matrix.has_canonical_format:  # a cell that is stored twice is their sum
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    # Some releases of pandas would fill a whole frame's gaps with NaN, but no single column's.
+    columns = (pd.arrays.SparseArray.from_spmatrix(matrix[:, at : at + 1]) for at in range(len(names)))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False)
 
 
 def _array_frame(X: Any, names: Sequence[str] | None, owner: str) -> pd.DataFrame:
@@ -31,12 +43,15 @@ def _array_frame(X: Any, names: Sequence[str] | None, owner: str) -> pd.DataFram
 
     # As objects, a list that mixes text and numbers keeps both.
     rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else X
-    array = check_array(rows, dtype=None, ensure_all_finite=False)
+    array = check_array(rows, accept_sparse=["csc"], dtype=None, ensure_all_finite=False)
     if names is not None and array.shape[1] != len(names):
         raise ValueError(
             f"X has {array.shape[1]} features, but {owner} is expecting {len(names)} features as input."
         )
-    return pd.DataFrame(array, columns=names or [f"x{i}" for i in range(array.shape[1])], copy=False)
+    names = names or [f"x{i}" for i in range(array.shape[1])]
+    if isinstance(array, np.ndarray):
+        return pd.DataFrame(array, columns=names, copy=False)
+    return _sparse_frame(array, names)
 
 # %% ../../nbs/08_core/03_table.ipynb #1ca57145
 def as_frame(X: Any, names: Sequence[str] | None = None, owner: str = "the model") -> pd.DataFrame:
@@ -83,7 +98,7 @@ def training_frame(X: Any) -> pd.DataFrame:
     check_width(frame.shape[1])
     return frame
 
-# %% ../../nbs/08_core/03_table.ipynb #cc3b9aae
+# %% ../../nbs/08_core/03_table.ipynb #8451cc71
 def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     "The sorted classes, and each row's position among them."
     if y is None:
@@ -100,7 +115,10 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     classes = np.asarray(found)
     empty = [code for code, x in enumerate(classes.tolist()) if isinstance(x, str) and not x.strip()]
     if blanks := np.count_nonzero(np.isin(codes, [-1, *empty]) if empty else codes < 0):
-        raise ValueError(f"The target is blank (NaN) in {blanks:,} rows. Drop those rows or fill them in.")
+        coded = " or has a missing code" * bool(caption_of(y).missing)
+        raise ValueError(
+            f"The target is blank (NaN){coded} in {blanks:,} rows. Drop those rows or fill them in."
+        )
     if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
         raise ValueError("Unknown label type: the target is continuous, but it must hold classes.")
     if classes.dtype == object and len({isinstance(label, str) for label in classes}) > 1:

@@ -34,7 +34,7 @@ from ..swarm.algorithm import Step
 from ..swarm.published import Found, published_search
 from ..swarm.representation import SwarmSettings
 
-# %% ../../nbs/04_search/13_estimator.ipynb #008e7280
+# %% ../../nbs/04_search/13_estimator.ipynb #bf10f8a8
 class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learn a points card for a two-class target.
 
@@ -171,7 +171,7 @@ class PSORisk(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.classifier_tags.multi_class = False
         return tags
 
