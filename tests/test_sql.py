@@ -312,3 +312,52 @@ def test_labels_that_sql_cannot_tell_apart_are_refused():
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         PER_UNIT.to_sql(**{"table": "cases", **options})
+
+
+WORDS = {1: "Männlich", 2: "> 65 m²", 3: "None", 4: "1", 9: "Not asked"}
+DECLARED = {"values": WORDS, "range": (0, 120), "missing": [9, (-9, -7), "UNK", ".a"]}
+DECLARED_CELLS = [
+    "MÄNNLICH",
+    " männlich",
+    "> 65 m²",
+    "none",
+    "not  asked",
+    "unk",
+    ".a",
+    "9.0",
+    "-8",
+    "1",
+    "2",
+]
+DECLARED_CELLS += ["3", "0", "120", "", None]
+
+
+@pytest.mark.parametrize(
+    "card",
+    [
+        ScoreCard.from_lines({"x >= 2": 1, "x >= 3": 2, "x >= 100": 4, "x is missing": 8}, curve=(0, 0.1)),
+        ScoreCard.from_lines({"x is 1 or a": 1, "x is 2": 2, "x is 3": 4, "x is missing": 8}, curve=(0, 0.1)),
+        ScoreCard.from_lines({"x": 1, "not x": 2, "x is missing": 4}, curve=(0, 0.1)),
+        ScoreCard((Column("x", "number"),), (Condition("x", 2, None, 50),), Curve(0, 0.01)),
+    ],
+    ids=["number", "category", "flag", "per unit"],
+)
+def test_labels_missing_codes_and_ranges_are_read_as_in_python(engine, card):
+    card = card.labelled({"x": DECLARED})
+    engine.check(card, pd.DataFrame({"x": DECLARED_CELLS}), ["TEXT"])
+    engine.check(card, pd.DataFrame({"x": [9, -7.5, -9, 1, 120, None]}), [DOUBLE])
+    for kind, refused in ("TEXT", ["121", "-1", "1e3"]), (DOUBLE, [120.5, -6.9, -10]):
+        engine.load(pd.DataFrame({"x": refused}), [kind])
+        assert engine.score(card)["points"].isna().all()
+        for value in refused:
+            with pytest.raises(ValueError, match=r"'x' has .*, outside its valid range of 0 to 120"):
+                card.points({"x": value})
+
+
+def test_a_special_code_has_no_range_and_stays_an_answer(engine):
+    column = Column("x", "number", cuts=(50,), special=(-999,), unseen_special=(-998,))
+    card = ScoreCard((column,), (Condition("x", 1, (1,)), Condition("x", 3, (2,))), Curve(0, 0.1))
+    card = card.labelled({"x": {"range": (0, None), "missing": [(None, -999)]}})
+    cases = pd.DataFrame({"x": [-999, -998, -1000, 60]})
+    assert card.points(cases).tolist() == [3, 0, 0, 1]
+    engine.check(card, cases, ["INTEGER"])

@@ -14,11 +14,11 @@ from ..core.numerals import read_numeral
 from ..core.values import MISSING_MARKERS, text_of
 from .dictionary import Dictionary, Measure
 
-# %% ../../nbs/07_data/11_label_tables.ipynb #57b0fcf4
+# %% ../../nbs/07_data/11_label_tables.ipynb #df157f5d
 HEADINGS = {
     part: headings.split(", ")
     for part, headings in {
-        "name": "column, column name, variable, variable name, field, field name, feature, var, varname, name",
+        "name": "column, column name, variable, variable name, field, field name, feature, var, name",
         "label": "label, variable label, column label, field label, question, caption, description, title",
         "unit": "unit, units, unit of measure, unit of measurement",
         "values": "values, value labels, value label, choices, coding, levels, categories, options, codes",

@@ -39,11 +39,12 @@ def plain_text(markup: str) -> str:
     text = html.unescape(_TAG.sub("", _BREAK.sub(" ", markup.replace("<sup>", "^"))))
     return " ".join(text.replace("^2", "²").split()).rstrip(": ")
 
-# %% ../../nbs/07_data/11_redcap_fields.ipynb #9f04d3e8
+# %% ../../nbs/07_data/11_redcap_fields.ipynb #b0a8438a
 _UNIT = (
     r"(?:(?:[kdcmnpfuµμ]|mc|kilo|centi|milli|micro)?(?:g|l|m|s|mol|eq|i?u|pa|cal|gy"
     r"|(?:gram|met(?:er|re)|lit(?:er|re))s?)"
-    r"|mm ?hg|cm ?h2o|bpm|°[cf]|(?:degrees )?(?:celsius|fahrenheit)|%|percent|lbs?|pounds|in|inches|ft|oz|h|hrs?|min|sec"
+    r"|mm ?hg|cm ?h2o|bpm|°[cf]|(?:degrees )?(?:celsius|fahrenheit)|%|percent|lbs?|pounds|in|inches"
+    r"|ft|oz|h|hrs?|min|sec"
     r"|(?:second|minute|hour|day|week|month|year|beat|breath|cell|point|unit|pack-year)s?"
     r"|[x×]? ?10(?:\^\d+|[²³⁶⁹])"
     r"|1\.73 ?m)\^?[23²³]?"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DIALECTS', 'as_sql']
 
-# %% ../../nbs/06_export/04_sql.ipynb #f86b7056
+# %% ../../nbs/06_export/04_sql.ipynb #5ebeb041
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,9 +14,9 @@ import numpy as np
 
 from ..core.columns import Column
 from .sheet import MAX_LOG_ODDS, Question, Sheet, check_top, reason_texts
-from .sql_labels import label_steps, spaced
-from .sql_numbers import is_unread_number, number_steps
+from .sql_labels import spaced
 from .sql_syntax import Sql, among, case, exp, fill, joined, literal, sql_text
+from .sql_values import is_unread, value_steps
 
 DIALECTS = {"sqlite": "sqlite", "postgres": "postgres", "postgresql": "postgres", "duckdb": "duckdb"}
 
@@ -175,7 +175,7 @@ def _tagged(questions: Sequence[Question]) -> dict[str, Question]:
     words = (re.findall("[a-z0-9]+", question.name[:30].lower()) for question in questions)
     return {"_".join([str(index), *some]): questions[index] for index, some in enumerate(words)}
 
-# %% ../../nbs/06_export/04_sql.ipynb #7f627285
+# %% ../../nbs/06_export/04_sql.ipynb #2ac89581
 def _reading_stages(
     questions: Sequence[Question], keep: Sequence[str], dialect: str
 ) -> dict[str, dict[str, Sql]]:
@@ -183,24 +183,18 @@ def _reading_stages(
     cells = {name: exp.column(_name(name), "source") for name in (*keep, *(each.name for each in questions))}
     stages: list[dict[str, Sql]] = [{f"keep_{i}": cells[name] for i, name in enumerate(keep)}, {}, {}]
     for tag, question in _tagged(questions).items():
-        if (column := question.column).kind == "category":
-            steps = label_steps(column, cells[column.name], tag, dialect)
-        else:
-            steps = number_steps(column, cells[column.name], tag, bool(question.per_unit), dialect)
+        steps = value_steps(question.column, cells[question.name], tag, bool(question.per_unit), dialect)
         for stage, step in zip(stages, steps, strict=True):
             stage |= step
     stages[0] = stages[0] or {"placeholder": literal(0)}  # a card may have no lines
     return dict(zip(("card_texts", "card_parts", "card_values"), stages, strict=True))
 
-# %% ../../nbs/06_export/04_sql.ipynb #6380dfe2
-def _points_stages(sheet: Sheet, with_reasons: bool) -> dict[str, dict[str, Sql]]:
+# %% ../../nbs/06_export/04_sql.ipynb #afb9a826
+def _points_stages(sheet: Sheet, with_reasons: bool, dialect: str) -> dict[str, dict[str, Sql]]:
     values = {tag: (each, exp.column(f"value_{tag}")) for tag, each in _tagged(sheet.questions).items()}
     points = {f"points_{tag}": _points(*pair) for tag, pair in values.items()}
     marks = {f"assumed_{tag}": _name_if_assumed(each.column, value) for tag, (each, value) in values.items()}
-    unread = [
-        fill("x IS NULL", x=value) if each.column.kind == "category" else is_unread_number(tag)
-        for tag, (each, value) in values.items()
-    ]
+    unread = [is_unread(each.column, tag, dialect) for tag, (each, _) in values.items()]
     parts = points | marks | {"base": case([(test, None) for test in unread], 0)}
     names = joined([*map(exp.column, marks)] or [literal("")], exp.DPipe)
     totals = {
@@ -212,7 +206,7 @@ def _points_stages(sheet: Sheet, with_reasons: bool) -> dict[str, dict[str, Sql]
         totals[f"place_{index}"] = fill("base + x", x=_place(index, len(values)))
     return {"card_columns": parts, "card_points": totals}
 
-# %% ../../nbs/06_export/04_sql.ipynb #b669b033
+# %% ../../nbs/06_export/04_sql.ipynb #5830d917
 def as_sql(
     sheet: Sheet, table: str | Sequence[str], dialect: str, keep: str | Sequence[str], top: int
 ) -> str:
@@ -238,7 +232,7 @@ def as_sql(
     names = dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False))
     source: Sql = exp.Table(**names).as_("source")
     for name, selected in (
-        _reading_stages(sheet.questions, keep, dialect) | _points_stages(sheet, bool(top))
+        _reading_stages(sheet.questions, keep, dialect) | _points_stages(sheet, bool(top), dialect)
     ).items():
         source = _stage(selected, source, name, dialect)
     ids = [exp.column(f"keep_{index}").as_(_name(name)) for index, name in enumerate(keep)]
