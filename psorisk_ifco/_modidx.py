@@ -631,6 +631,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'psorisk_ifco/assess/comparison.py'),
                                                 'psorisk_ifco.assess.comparison._notes': ( '05_assess/comparison.html#_notes',
                                                                                            'psorisk_ifco/assess/comparison.py'),
+                                                'psorisk_ifco.assess.comparison._refitting_notes': ( '05_assess/comparison.html#_refitting_notes',
+                                                                                                     'psorisk_ifco/assess/comparison.py'),
                                                 'psorisk_ifco.assess.comparison._row': ( '05_assess/comparison.html#_row',
                                                                                          'psorisk_ifco/assess/comparison.py'),
                                                 'psorisk_ifco.assess.comparison._stacked': ( '05_assess/comparison.html#_stacked',

@@ -27,7 +27,7 @@ from ..core.values import text_of
 
 MOST_GRADES = 40  # in no declared order: ranking more by their event rates would fit the noise
 
-# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #76be480c
+# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #9a491366
 @dataclass(frozen=True, kw_only=True)
 class Rival:
     "Something to compare a model with."
@@ -37,7 +37,7 @@ class Rival:
     basis: Literal["risks", "score", "refitted"]
     notes: tuple[str, ...] = ()  # on how it was treated
     is_reversed: bool = False
-    column: str = ""  # of the table, if it is one
+    columns: tuple[str, ...] = ()  # the one that it is, or those that it is refitted on
     resamples: int = 10**9  # as many as a user will wait for
 
     def beside(self, rows: pd.DataFrame, plan: Resampling) -> pd.DataFrame:
@@ -154,7 +154,7 @@ def _numbers(values: pd.Series, found: Survey) -> tuple[Array, list[str]]:
     note = "Its value {} looks like a code, but was taken as a score. If it is a code, make it blank."
     return numbers, [note.format(text_of(code)) for code in likely_codes(found)]
 
-# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #052f48ab
+# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #4a9c33aa
 def column_rival(name: str, values: pd.Series, model: Model, sample: Sample) -> Rival:
     "A rival from its `values`, one for each row of `sample`."
     if isinstance(values.dtype, pd.CategoricalDtype) and not values.dtype.ordered:
@@ -172,4 +172,4 @@ def column_rival(name: str, values: pd.Series, model: Model, sample: Sample) -> 
         notes.append("Its values lie from 0 to 1, so they were judged as risks.")
     if np.nanmin(numbers) == np.nanmax(numbers):
         notes.append("It has the same value in every row, so it is no better than chance.")
-    return replace(rival, column=str(values.name)).noting(*notes)
+    return replace(rival, columns=(str(values.name),)).noting(*notes)

@@ -117,14 +117,14 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #44c476a8
+# %% ../../nbs/05_assess/22_report.ipynb #a3d3849c
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
     if report.metrics is not None:
         yield sections.metrics_section(report.metrics, heading, report.training, report.nouns[0])
     if report.comparison is not None:
-        yield from comparison_sections(report.comparison, report.nouns[0])
+        yield from comparison_sections(report.comparison, report.nouns[0], report.names)
     if report.errors is not None:
         yield errors_section(report.errors, report.names)
     if report.risk_groups is not None:

@@ -81,7 +81,7 @@ class RefittedRival(Rival):
         shared = cells[["row", "fold", "n", "n2"]].assign(risk=ours["risk"].to_numpy(), event=event)
         return shared.assign(rival_rank=risk, rival_risk=risk)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #7a691e19
+# %% ../../nbs/05_assess/30_rivals.ipynb #e4a41922
 def _with_risks(given: Any) -> Any:
     if hasattr(given, "predict_proba") or not hasattr(given, "decision_function"):
         return given
@@ -90,20 +90,24 @@ def _with_risks(given: Any) -> Any:
     return CalibratedClassifierCV(given, ensemble=False)
 
 
-def _refitted(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
-    fitted_on = list(getattr(given, "feature_names_in_", ()))
-    own = fitted_on or model.origin.table or model.origin.searched
-    check_names(own, sample.frame.columns, f"The rival {name!r}")
-    n_columns = len(model.origin.searched or own or sample.frame.columns)
-    note = f"It was fitted afresh in each fold, from {n_columns:,} column{'s' * (n_columns > 1)}."
-    if not is_internal:
-        note += " It thus learned from this table, which the model did not: the two are tested on its folds."
-    sample = sample.with_columns(model.origin.table or fitted_on)
-    recipe = resampling.recipe_for(model, sample)
-    shared: dict[str, Any] = {"name": name, "title": name, "basis": "refitted", "notes": (note,)}
-    return RefittedRival(**shared, resamples=model.resamples, recipe=recipe, sample=sample)
+def _refitted(name: str, given: Any, rival: Model, sample: Sample) -> RefittedRival:
+    "It gets the columns that it was fitted to, or else the whole table."
+    table = rival.origin.table or list(getattr(given, "feature_names_in_", ()))
+    check_names(table or rival.origin.searched, sample.frame.columns, f"The rival {name!r}")
+    sample = sample.with_columns(table)
+    excluded = resampling.reading_of(rival.origin).exclude
+    columns = rival.origin.searched or [column for column in sample.frame if column not in excluded]
+    return RefittedRival(
+        name=name,
+        title=name,
+        basis="refitted",
+        resamples=rival.resamples,
+        recipe=resampling.recipe_for(rival, sample),
+        sample=sample,
+        columns=tuple(columns),
+    )
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #02e0b2ee
+# %% ../../nbs/05_assess/30_rivals.ipynb #78d5db02
 def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bool | None) -> Rival:
     check_names(rival.features, sample.frame.columns, f"The rival {name!r}")
     if len(rival.classes) != 2:
@@ -113,7 +117,7 @@ def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bo
         risks = rival.beliefs(inputs(rival, sample.frame))[:, event]
     seen = "It was fitted to these same rows, which flatters it."
     unknown = "It was applied as it is, which flatters it if it was built on some of these rows."
-    notes = seen if is_seen else unknown, *map(str, said)
+    notes = seen if is_seen else unknown, *map(names_of(rival, sample.frame).in_text, map(str, said))
     return risk_rival(name, risks, sample, event_of(model, sample)).noting(*notes)
 
 # %% ../../nbs/05_assess/30_rivals.ipynb #323b0e0d
@@ -126,21 +130,21 @@ def _margin_rival(name: str, given: Any, model: Model, sample: Sample) -> Rival:
         margins = pd.Series(given.decision_function(sample.frame[columns]), name=name)
     return column_rival(name, margins if event else -margins, model, sample)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #8db11ba5
+# %% ../../nbs/05_assess/30_rivals.ipynb #10ce572a
 def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
     rival = as_model(_with_risks(given))
     if is_internal and rival.origin.estimator is not None:
-        return _refitted(name, given, rival, sample, is_internal)
+        return _refitted(name, given, rival, sample)
     if not rival.classes and hasattr(given, "classes_"):
         return _margin_rival(name, given, model, sample)
     if not rival.classes:
-        return _refitted(name, given, rival, sample, is_internal)
+        return _refitted(name, given, rival, sample)
     if (class_positions(sample.classes, rival.classes, strict=False) < 0).any():  # it has words of its own
         known = class_positions(sample.classes, [rival.classes[rival.event]], strict=False) == 0
         rival = rival.for_labels(sample.classes, None if known.any() else model.classes[model.event])
     is_seen = resampling.is_training_table(rival, sample)
     if is_internal and is_seen and resampling.can_repeat(rival, sample):
-        return _refitted(name, given, rival, sample, is_internal)
+        return _refitted(name, given, rival, sample)
     return _as_it_is(name, rival, model, sample, is_seen)
 
 # %% ../../nbs/05_assess/30_rivals.ipynb #880292fe

@@ -169,16 +169,13 @@ def validate(
         chosen, *words, card=final.card, nouns=final.nouns, warnings=tuple(map(str, said)), **tables
     )
 
-# %% ../../nbs/05_assess/01_validation.ipynb #65998168
+# %% ../../nbs/05_assess/01_validation.ipynb #c022ac06
 def drift_report(model: Model, tables: list[Any], weights: list[Any], sampling: bool) -> Report:
     "The drift from the first of two `tables` to the second, and nothing else."
     with relaying() as said:
         found: dict[str, Any] = drift_tables(model, tables, weights, sampling)._asdict()
     subject = f"{model.description}, on {len(tables[1]):,} rows, against {len(tables[0]):,} earlier ones."
-    method = (
-        "The table has no outcome to validate on. This shows only whether its cases are like the earlier."
-    )
+    method = "The table has no outcome to validate on. This shows only how far its cases have changed."
     found |= {"card": model.card, "policy": model.policy, "names": names_of(model, *tables)}
-    return Report(
-        "drift", subject, method, (), None, nouns=model.nouns, warnings=tuple(map(str, said)), **found
-    )
+    found |= {"nouns": model.nouns, "warnings": tuple(map(str, said))}
+    return Report("drift", subject, method, (), None, **found)

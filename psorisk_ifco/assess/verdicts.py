@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['comparison_sections']
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #ed1a4644
+# %% ../../nbs/05_assess/33_verdicts.ipynb #c32a15c1
 from collections.abc import Iterator
 
 import pandas as pd
 
 from .comparison import BETTER, UNCLEAR, UNTESTED, WORSE
-from .names import titles
+from .names import Names, titles
 from .sections import Section, chart, interval_text, interval_texts, number_format
 
 _VERDICTS = {
@@ -33,8 +33,8 @@ def _verdict(row: pd.Series, rival: str, noun: str) -> str:
     turned = " (turned round)" * row["reversed"]
     return f"{claim}: AUC {ours} against {theirs}{turned}, and {span}."
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #ad8ba407
-def _discrimination(found: pd.DataFrame, noun: str) -> Section:
+# %% ../../nbs/05_assess/33_verdicts.ipynb #491d42aa
+def _discrimination(found: pd.DataFrame, noun: str, words: Names) -> Section:
     names, spans = titles(found, "against"), found[["difference", "lower", "upper"]]
     table = {"Against": names, "Its AUC": found["auc"].map(number_format("AUC"))}
     table[f"The {noun}'s"] = found["model_auc"].map(number_format("AUC"))
@@ -47,11 +47,11 @@ def _discrimination(found: pd.DataFrame, noun: str) -> Section:
     reach = 1.1 * max(0.05, spans.abs().max(axis=None))
     drawn = chart(spans, -reach, reach, [0], "Worse | better")
     verdicts = [_verdict(row, names[at], noun) for at, row in found.iterrows()]
-    notes = [f"{name}: {note}" for name, note in zip(names, found["note"], strict=True)]
+    notes = [f"{name}: {words.in_text(note)}" for name, note in zip(names, found["note"], strict=True)]
     heading = "Against what is used now"
     return Section("comparison", heading, caption, pd.DataFrame(table), 1, drawn, verdicts, notes)
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #ce4c52c0
+# %% ../../nbs/05_assess/33_verdicts.ipynb #539502cc
 def _calibration(found: pd.DataFrame, noun: str) -> Section:
     table = {"Against": titles(found, "against")}
     table["Its Brier score"] = found["brier_score"].map(number_format("Brier score"))
@@ -62,9 +62,9 @@ def _calibration(found: pd.DataFrame, noun: str) -> Section:
     return Section("rival_risks", "The rivals' own risks", caption, pd.DataFrame(table), 1)
 
 
-def comparison_sections(comparison: pd.DataFrame, noun: str) -> Iterator[Section]:
+def comparison_sections(comparison: pd.DataFrame, noun: str, words: Names) -> Iterator[Section]:
     "A report's `comparison` with a model that is called a `noun`."
     found = comparison.reset_index()
-    yield _discrimination(found, noun)
+    yield _discrimination(found, noun, words)
     if len(with_risks := found[found["basis"] != "score"]):
         yield _calibration(with_risks, noun)
