@@ -115,6 +115,13 @@ def test_grades_keep_their_order_or_find_one():
     assert "low, moderate, high" in found.loc["text", "note"] and "same value" in found.loc["same", "note"]
 
 
+def test_a_code_among_the_scores_is_a_blank():
+    points = (50 * RISK).round().where(X.index % 4 > 0, -9)
+    found = validate(TYPED, X, Y, against=points).comparison.iloc[0]
+    assert found["auc"] == pytest.approx(roc_auc_score(Y[points >= 0], points[points >= 0]))
+    assert found["left_out"] == 150 and "-9 looks like a code" in found["note"]
+
+
 def test_counts_are_copies_and_a_group_is_one_case():
     counts = X.index % 3
     rows = X.index.repeat(counts)
@@ -182,6 +189,12 @@ def test_a_policy_has_its_errors_in_each_class():
     report = validate(policy, X[:300], grades[:300], resamples=FOLDS)
     wrong = np.average(report.errors["error"], weights=report.errors["n"])
     assert wrong == pytest.approx(1 - report.metrics.loc["Accuracy", "estimate"])
+
+
+def test_many_classes_print_their_commonest_mistake():
+    digits = pd.qcut(X["v_one"], 8, labels=False)
+    report = validate(IFCO(random_state=0).fit(X[:300], digits[:300]), X[300:], digits[300:].clip(0, 6))
+    assert "Most often as" in str(report) and report.errors["decided another class"].iloc[-1] > 0.3
 
 
 @pytest.mark.parametrize("estimator", [PSORisk(random_state=0), IFCO(random_state=0)], ids=["card", "policy"])

@@ -52,7 +52,7 @@ def auc_difference(pairs: pd.DataFrame, is_refitted: bool = False) -> Estimate:
         variance += flat_variance(sides[1], theirs)
     return around(ours.area - theirs.area, variance)
 
-# %% ../../nbs/05_assess/32_comparison.ipynb #6157f15e
+# %% ../../nbs/05_assess/32_comparison.ipynb #91655ca8
 def _verdict(difference: Estimate, is_apparent: bool) -> str:
     if difference.upper < 0:
         return WORSE
@@ -62,8 +62,8 @@ def _verdict(difference: Estimate, is_apparent: bool) -> str:
 
 
 def _refitting_notes(rival: Rival, model: Model, is_internal: bool) -> Iterator[str]:
-    noun, searched = model.nouns[0], set(model.origin.searched)
-    yield f"It was fitted afresh in each fold, from {len(rival.columns):,} column{'s' * (len(rival.columns) > 1)}."
+    noun, searched, count = model.nouns[0], set(model.origin.searched), len(rival.columns)
+    yield f"It was fitted afresh in each fold, from {count:,} column{'s' * (count > 1)}."
     if extra := [repr(name) for name in rival.columns if searched and name not in searched]:
         listed = (
             extra if len(extra) <= MOST_NAMED else [*extra[:MOST_NAMED], f"{len(extra) - MOST_NAMED:,} more"]

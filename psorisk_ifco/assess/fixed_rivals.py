@@ -130,7 +130,7 @@ def risk_rival(name: str, risks: Array, sample: Sample, is_event: Array) -> Fixe
         return replace(rival, values=1 - risks).noting("Its risks were read as chances of the other outcome.")
     return rival
 
-# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #7f9b28a0
+# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #d5fd7b63
 def _grades(values: pd.Series, found: Survey, sample: Sample, is_event: Array) -> tuple[Array, list[str]]:
     column = replace(found.column(), caption=caption_of(values))
     if not found.ordered and len(found.values) > MOST_GRADES:
@@ -150,9 +150,10 @@ def _numbers(values: pd.Series, found: Survey) -> tuple[Array, list[str]]:
     if found.limits:  # <5 ranks as 5
         values = values.astype("string").str.lstrip("<>≤≥= ")
     numbers = np.array(found.column().numbers(values), float)
-    numbers[np.isin(numbers, found.special)] = np.nan
-    note = "Its value {} looks like a code, but was taken as a score. If it is a code, make it blank."
-    return numbers, [note.format(text_of(code)) for code in likely_codes(found)]
+    codes = likely_codes(found)
+    numbers[np.isin(numbers, [*found.special, *codes])] = np.nan
+    note = "Its value {} looks like a code, and not a score, so it was taken as a blank."
+    return numbers, [note.format(text_of(code)) for code in codes]
 
 # %% ../../nbs/05_assess/31_fixed_rivals.ipynb #4a9c33aa
 def column_rival(name: str, values: pd.Series, model: Model, sample: Sample) -> Rival:

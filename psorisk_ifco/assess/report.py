@@ -117,7 +117,7 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #a3d3849c
+# %% ../../nbs/05_assess/22_report.ipynb #5b7fdd7b
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
@@ -144,6 +144,8 @@ def _captioned(report: Report) -> list[Section]:
 
 def _report_text(report: Report) -> str:
     parts = [report.title, *map(wrapped, [report.subject, report.method, *report.notes])]
+    if report.policy is not None:
+        parts.insert(1, repr(report.policy))
     if report.warnings:
         listed = [wrapped(f"- {report.names.in_text(warning)}", "  ") for warning in report.warnings]
         parts.append("\n".join(["Warnings about the data:", *listed]))

@@ -45,11 +45,11 @@ def internal_method(resamples: int, n_columns: int, is_seen: bool | None) -> str
         not is_seen
     )
 
-# %% ../../nbs/05_assess/21_wording.ipynb #04a3c818
+# %% ../../nbs/05_assess/21_wording.ipynb #d04597a7
 def names_of(model: Model, *tables: Any, target: pd.Series | None = None) -> Names:
     "The words that a model has, and those that came with its `tables` and its `target`."
     captions = joined_captions(model.columns, *tables, target)
-    name = model.target or str(getattr(target, "name", None) or "")
+    name = model.target or str(getattr(target, "name", None) or model.origin.target)
     if target is not None and target.name in captions:  # which the model may know by another name
         captions[name] = caption_of(target)
     return Names(captions, model.heading, name)
