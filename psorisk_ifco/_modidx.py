@@ -2451,6 +2451,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'psorisk_ifco/data/label_tables.py'),
                                                 'psorisk_ifco.data.label_tables._missing': ( '07_data/label_tables.html#_missing',
                                                                                              'psorisk_ifco/data/label_tables.py'),
+                                                'psorisk_ifco.data.label_tables._missing_code': ( '07_data/label_tables.html#_missing_code',
+                                                                                                  'psorisk_ifco/data/label_tables.py'),
                                                 'psorisk_ifco.data.label_tables._parts': ( '07_data/label_tables.html#_parts',
                                                                                            'psorisk_ifco/data/label_tables.py'),
                                                 'psorisk_ifco.data.label_tables._range': ( '07_data/label_tables.html#_range',

@@ -98,9 +98,10 @@ def test_a_typed_number_presses_its_button_or_is_out_of_range(page, show):
     card = ScoreCard.from_lines(
         {"age 65-74": 1, "age >= 75": 2, "age = -9": 3}, {0: "<1%", 1: "5%", "2+": "30%"}
     )
-    labels = {"age": {"label": "Age", "unit": "years", "range": (0, 120)}}
-    show(card.labelled(labels).grouped({"low": 0, "raised": 0.01, "high": 0.3}))
-    for age in 0, 64.9, 65, 74.5, 75, 120, -9:
+    labels = {"age": {"label": "Age", "unit": "years", "range": (0, 120), "missing": [(997, None), "UNK"]}}
+    card = card.labelled(labels)
+    show(card.grouped({"low": 0, "raised": 0.01, "high": 0.3}))
+    for age in 0, 64.9, 65, 74.5, 75, 120, -9, 999:
         page.get_by_role("textbox").fill(str(age))
         assert page.inner_text("#score").startswith(f"Score {card.points({'age': age})[0]} ")
     for typed, shown in {"40": ["Score 0 · low", "Risk <1%"], "۸۰": ["Score 2 · high", "Risk 30.0%"]}.items():

@@ -167,6 +167,12 @@ def test_the_event_is_settled_or_named_by_a_code_or_its_label(card):
         PSORisk().fit(*rows(labels={"status": {"missing": 2}}))
 
 
+def test_several_classes_are_decided_in_words():
+    X = read_table("a.sav")
+    policy = IFCO(random_state=0).fit(X.drop(columns="nyha"), X["nyha"]).policy_
+    assert list(map(type(policy).from_json(policy.to_json()).verdict, range(4))) == ["I", "II", "III", "IV"]
+
+
 def test_a_later_table_may_hold_codes_or_their_labels(card):
     X, y = rows()
     plain = cohort()

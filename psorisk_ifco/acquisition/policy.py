@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Endings', 'Policy', 'assumed_answers', 'Case']
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #89ce21ba
+# %% ../../nbs/02_acquisition/06_policy.ipynb #9014dae8
 import html
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from copy import copy
 from functools import cached_property
@@ -35,7 +36,7 @@ class Endings(NamedTuple):
     undecided: Array  # for each row: skips left its decision open
     assumed: Array  # features x rows: asked for, and not an answer that the policy knows
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #6b684554
+# %% ../../nbs/02_acquisition/06_policy.ipynb #3746e2ce
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -85,7 +86,7 @@ class Policy(ABC):
         "The class at this position, in words."
         if self.heading.outcome and len(self.classes) == 2:
             return f"{self.heading.outcome}: {'yes' if decision == self.event else 'no'}"
-        return text_of(self.classes[decision])
+        return self.heading.classes.get(text := text_of(self.classes[decision]), text)
 
     @abstractmethod
     def step(self, answers: Answers) -> Step:
@@ -171,7 +172,7 @@ def _follow(policy: Policy, codes: Array) -> Endings:
     belief, decision, decided = (np.take(part, ends, axis=0) for part in (beliefs, decisions, settled))
     return Endings(asked, belief, decision, costs, ~decided, assumed_answers(policy, codes, asked))
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #bdbb5229
+# %% ../../nbs/02_acquisition/06_policy.ipynb #02530ad0
 def _outcome(policy: Policy, frame: pd.DataFrame) -> Endings:
     check_names(policy.features, frame.columns, "The policy")
     codes, refused = np.empty((len(policy.columns), len(frame)), np.uint8), {}
@@ -190,12 +191,12 @@ def _outcome(policy: Policy, frame: pd.DataFrame) -> Endings:
 
 def _warn_assumed(policy: Policy, answers: Mapping[int, Any]) -> None:
     "Warn of the `answers` that the policy does not know, which are some codes for each column's position."
-    unknown, pooled = {}, {}
+    unknown, pooled = Counter[str](), Counter[str]()
     for position, codes in answers.items():
         column = policy.columns[position]
         assumed = np.extract(column.is_assumed(np.asarray(codes)), codes)
-        pooled[column.name] = int(np.count_nonzero(assumed < column.missing_code))
-        unknown[column.name] = len(assumed) - pooled[column.name]
+        pooled[column.title] += (n_pooled := int(np.count_nonzero(assumed < column.missing_code)))
+        unknown[column.title] += len(assumed) - n_pooled
     warn_unseen(unknown, policy.unseen_are)
     warn_unseen(pooled, "counted among the rare labels")
 

@@ -170,7 +170,7 @@ class Card:
 
 AnyCard = TypeVar("AnyCard", bound=Card)
 
-# %% ../../nbs/03_card/03_model.ipynb #f7a23acd
+# %% ../../nbs/03_card/03_model.ipynb #9bd408c2
 def _values(frame: pd.DataFrame, name: str) -> pd.Series | Values:
     if len(frame) == 1 and not frame.attrs:  # a cell is much quicker to fetch than a column
         cell = frame.iat[0, frame.columns.get_loc(name)]
@@ -184,10 +184,11 @@ def _values(frame: pd.DataFrame, name: str) -> pd.Series | Values:
 def answered(questions: Sequence[Question], frame: pd.DataFrame) -> Iterator[tuple[Array, Array]]:
     "For each of a card's `questions`: every row's code, and the points that the row earns there."
     check_names((question.name for question in questions), frame.columns, "The card")
-    unseen = {}
+    unseen: dict[str, int] = {}
     for question in questions:
         codes, points = earned(question, _values(frame, question.name))
-        unseen[question.name] = count_unseen(question.column, codes)
+        title = question.column.title
+        unseen[title] = unseen.get(title, 0) + count_unseen(question.column, codes)
         yield codes, points
     warn_unseen(unseen, "scored as the card's notes say")
 

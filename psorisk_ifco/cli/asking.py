@@ -65,7 +65,7 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #c4fbc0b5
+# %% ../../nbs/09_cli/07_asking.ipynb #184ec5a1
 def _hint(column: Column) -> str:
     "What to type."
     unit, hint = column.caption.unit or column.unit, "one of these"
@@ -112,7 +112,9 @@ def _belief(case: Case) -> str:
     classes = case.policy.classes
     if len(classes) > 2:
         likeliest = case.belief.nlargest(3).items()
-        return "Likeliest: " + ", ".join(f"{text_of(label)} {percent(chance)}" for label, chance in likeliest)
+        return "Likeliest: " + ", ".join(
+            f"{case.policy.verdict(classes.index(label))} {percent(chance)}" for label, chance in likeliest
+        )
     risks = case.risk_range or [case.belief.iloc[case.policy.event]]
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
     if outcome := case.policy.heading.outcome:

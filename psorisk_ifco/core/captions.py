@@ -58,7 +58,7 @@ class Caption:
 
 NO_CAPTION = Caption()
 
-# %% ../../nbs/08_core/11_captions.ipynb #6800dc9e
+# %% ../../nbs/08_core/11_captions.ipynb #c578781b
 def _read_range(given: Any) -> tuple[float | None, float | None]:
     ends: Any = (None, None) if given is None else given
     low, high = (None if pd.isna(end) or math.isinf(float(end)) else float(end) for end in ends)
@@ -78,8 +78,12 @@ def _read_values(given: Any) -> dict[str, str]:
 def _read_code(given: Any) -> str:
     if not isinstance(given, tuple | list):
         return text_of(given)
-    ends = Caption(range=_read_range(given)).limits
-    return " to ".join(dict.fromkeys(map(text_of, ends)))
+    low, high = _read_range(given)
+    if low is None and high is None:
+        raise ValueError
+    if low is None or high is None:
+        return f"{text_of(high)} or less" if low is None else f"{text_of(low)} or more"
+    return text_of(low) if low == high else f"{text_of(low)} to {text_of(high)}"
 
 
 def _read_codes(given: Any) -> tuple[str, ...]:
@@ -153,7 +157,7 @@ def note_withheld(frame: pd.DataFrame, reasons: Mapping[str, str]) -> None:
     "Mark these columns of `frame` as no predictors."
     frame.attrs[_WITHHELD] = json.dumps(dict(reasons))
 
-# %% ../../nbs/08_core/11_captions.ipynb #3055f1bb
+# %% ../../nbs/08_core/11_captions.ipynb #b0c2c864
 @dataclass(frozen=True)
 class Heading:
     "The words for a card or a policy."
@@ -161,13 +165,15 @@ class Heading:
     title: str = ""
     outcome: str = ""  # the event, as in "Risk of ..."
     notes: str = ""  # who it is for
+    classes: dict[str, str] = field(default_factory=dict, hash=False)  # their words, if there are over two
 
     def updated(self, **given: str | None) -> Self:
         "This heading with the parts that are not None."
         for part in fields(self):
             if not isinstance(value := given.get(part.name), str | None):
                 raise ValueError(f"The {part.name} must be text; got {value!r}.")
-        return replace(self, **{part: text.strip() for part, text in given.items() if text is not None})
+        parts: dict[str, Any] = {part: text.strip() for part, text in given.items() if text is not None}
+        return replace(self, **parts)
 
 
 NO_HEADING = Heading()

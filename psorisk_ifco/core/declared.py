@@ -18,7 +18,7 @@ from .spellings import folded
 from .table import Array
 from .values import Labels, Values
 
-# %% ../../nbs/08_core/11_declared.ipynb #182e9d7a
+# %% ../../nbs/08_core/11_declared.ipynb #ae98adbe
 def plain_number(text: str) -> float | None:
     "The number that `text` is, if it has no unit and is no mark for a blank."
     number = number_of(text)
@@ -26,9 +26,10 @@ def plain_number(text: str) -> float | None:
 
 
 def _span(code: str) -> tuple[float, float] | None:
-    first, _, last = code.partition(" to ")
+    closed = code.replace(" or less", " to -inf").replace(" or more", " to inf")
+    first, _, last = closed.partition(" to ")
     low, high = plain_number(first), plain_number(last or first)
-    return None if low is None or high is None else (low, high)
+    return None if low is None or high is None else (min(low, high), max(low, high))
 
 
 def _between(numbers: Array, low: float, high: float) -> Array:

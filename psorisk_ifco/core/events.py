@@ -74,11 +74,13 @@ def event_position(
     warn(f"{doubt}, so risks are of the later one, {shown[1]}. Name it with positive=...", EventWarning)
     return 1
 
-# %% ../../nbs/08_core/05_events.ipynb #ec4fd1fb
+# %% ../../nbs/08_core/05_events.ipynb #cc2aa968
 def target_heading(name: str, caption: Caption, event: Label | None) -> Heading:
     "The heading of a model of the target `name`. With more than two classes there is no `event`."
-    if event is None or not (caption.label or text_of(event) in caption.values):
-        return Heading(outcome=caption.label)
+    if event is None:
+        return Heading(outcome=caption.label, classes=caption.values)
+    if not (caption.label or text_of(event) in caption.values):
+        return Heading()
     label, word = caption.label or name, caption.word(event)
     goes_unsaid = truth_of(word) or word.casefold() == label.casefold()
     return Heading(outcome=label if goes_unsaid else f"{label.rstrip(':?')}: {word}")

@@ -89,14 +89,14 @@ def _as_numbers(text: Survey, numerals: list[Numeral | None], hints: Hints) -> S
     warn_of_unit(text.name, numerals, found.unit)
     return replace(found, kind="number") if limits or found.unit else found
 
-# %% ../../nbs/08_core/17_kinds.ipynb #053acf9f
+# %% ../../nbs/08_core/17_kinds.ipynb #b747a236
 _UNKNOWN = MISSING_MARKERS - {"none"}  # "unknown" is being missing too, though "none" is an answer
 
 
 def _respelled(text: Survey, hints: Hints) -> Survey:
     labels = merged = text.values.tolist()
     if not (text.ordered or hints.categorical):
-        merged = merged_labels(labels, text.weights.tolist(), text.name)
+        merged = merged_labels(labels, text.weights.tolist(), text.caption.label or text.name)
     if hints.neutral_blanks and not text.ordered:
         merged = ["" if label.lower() in _UNKNOWN else label for label in merged]
     if merged == labels:

@@ -52,7 +52,7 @@ def _values(text: str) -> dict[str, str]:
         raise ValueError("as in 1=Male; 2=Female")
     return {pair[1].strip("'\""): pair[2].strip("'\"") for pair in pairs if pair}
 
-# %% ../../nbs/07_data/11_label_tables.ipynb #490d465a
+# %% ../../nbs/07_data/11_label_tables.ipynb #9898c381
 _ENDS = re.compile(r"(?i)[\[(]?(.+?)\s*(?:\bto\b|\bthru\b|\.\.+|[;–—]|,\s|(?<=[\d%\s])-)\s*(.+?)[\])]?")
 _OPEN = {"lo", "lowest", "hi", "highest"}
 
@@ -74,11 +74,16 @@ def _range(text: str) -> tuple[float | None, float | None]:
     return _end(ends[1]), _end(ends[2])
 
 
+def _missing_code(text: str) -> Any:
+    limit = numeral.limit if (numeral := read_numeral(text)) else ""
+    if limit in ("<", ">"):
+        raise ValueError("with the last code included, as in <= -1")
+    return _range(text) if limit or (re.search(r"\d", text) and _ENDS.fullmatch(text)) else text
+
+
 def _missing(text: str) -> list[Any]:
-    codes = (item.partition("=")[0].strip() for item in re.split(r"[,;|\n]", text))
-    return [
-        _range(code) if re.search(r"\d", code) and _ENDS.fullmatch(code) else code for code in codes if code
-    ]
+    codes = (re.split("(?<![<>])=", item)[0].strip() for item in re.split(r"[,;|\n]", text))
+    return [_missing_code(code) for code in codes if code]
 
 # %% ../../nbs/07_data/11_label_tables.ipynb #9a02670c
 _READERS: dict[str, Callable[[str], Any]] = {

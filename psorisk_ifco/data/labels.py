@@ -8,12 +8,12 @@ __all__ = ['Given', 'read_labels', 'matched', 'read_labelled', 'with_labels']
 # %% ../../nbs/07_data/11_labels.ipynb #570eaf59
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..core.captions import NO_CAPTION, NO_HEADING, Heading
+from ..core.captions import NO_CAPTION, NO_HEADING
 from ..core.notices import ReadingWarning, warn
 from ..core.saving import FilePath
 from ..core.words import either
@@ -76,8 +76,8 @@ def _from_table(raw: RawTable) -> Given:
             )
     return Given(label_tables.read_label_rows(_rows(raw, label_tables.HEADINGS)))
 
-# %% ../../nbs/07_data/11_labels.ipynb #c18a7ec8
-_HEADING = [part.name for part in fields(Heading)]
+# %% ../../nbs/07_data/11_labels.ipynb #dc841b22
+_HEADING = ("title", "outcome", "notes")
 
 
 def _from_mapping(given: Any) -> Given:
@@ -86,7 +86,7 @@ def _from_mapping(given: Any) -> Given:
     heading = {}
     if isinstance(given.get("labels"), Mapping) and set(given) <= {"labels", *_HEADING}:
         words = NO_HEADING.updated(**{part: given.get(part) for part in _HEADING})
-        heading, given = {part: text for part, text in asdict(words).items() if text}, given["labels"]
+        heading, given = {part: text for part in _HEADING if (text := getattr(words, part))}, given["labels"]
     labels = {
         str(name): {"label": parts} if isinstance(parts, str) else parts for name, parts in given.items()
     }

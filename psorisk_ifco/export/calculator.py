@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['MAX_BUTTONS', 'Button', 'buttons', 'number_box', 'as_calculator']
 
-# %% ../../nbs/06_export/03_calculator.ipynb #02d6ae35
+# %% ../../nbs/06_export/03_calculator.ipynb #d87adcc0
+import math
 from typing import Any, NamedTuple
 
 from ..core.numerals import written
@@ -33,7 +34,7 @@ def buttons(question: Question) -> list[Button]:
         found.append(Button(" or ".join(cases).capitalize(), default.points, default.words))
     return found
 
-# %% ../../nbs/06_export/03_calculator.ipynb #c91f28ad
+# %% ../../nbs/06_export/03_calculator.ipynb #4741df4e
 def number_box(question: Question) -> dict[str, Any] | None:
     "What the page needs to read a typed number, or None if the question takes none."
     column = question.column
@@ -50,7 +51,8 @@ def number_box(question: Question) -> dict[str, Any] | None:
         else ""
     )
     bands = [interval_of(column, band, band) for band in range(len(column.cuts))]
-    codes = [*column.special, *column.unseen_special, *column.caption.missing]
+    codes = [(value, value, column.code(value)) for value in (*column.special, *column.unseen_special)]
+    codes += [(*span, column.missing_code) for span in column.declared.spans]
     return {
         "valid": valid and valid + unit_words(column),
         "range": column.caption.range,
@@ -58,7 +60,10 @@ def number_box(question: Question) -> dict[str, Any] | None:
         "perUnit": question.per_unit and question.per_unit._asdict(),
         "bandEnds": [(band.high, band.has_high) for band in bands],
         "bandButtons": question.choice[: len(bands) + 1].tolist(),
-        "codes": [(value, _button_of(question, column.code(value))) for value in codes],
+        "codes": [
+            (*(end if abs(end) < math.inf else None for end in ends), _button_of(question, code))
+            for *ends, code in codes
+        ],
     }
 
 

@@ -13,8 +13,8 @@ function typed(question) {
     return { value: NaN, fault: "This needs a plain number, such as 1250.5." };
   }
   const value = Number(box.inPercent ? `${digits}e-2` : digits), [low, high] = box.range;
-  const code = box.codes.find(([code]) => Number(code) === Number(digits));
-  if (code) return { value, button: code[1], isCode: true };
+  const code = box.codes.find(([from, to]) => (from ?? -Infinity) <= digits && digits <= (to ?? Infinity));
+  if (code) return { value, button: code[2], isCode: true };
   if (value < (low ?? -Infinity) || value > (high ?? Infinity)) {
     return { value: NaN, fault: `${text} is out of range: it must be ${box.valid}.` };
   }
