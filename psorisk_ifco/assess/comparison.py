@@ -52,7 +52,7 @@ def auc_difference(pairs: pd.DataFrame, is_refitted: bool = False) -> Estimate:
         variance += flat_variance(sides[1], theirs)
     return around(ours.area - theirs.area, variance)
 
-# %% ../../nbs/05_assess/32_comparison.ipynb #91655ca8
+# %% ../../nbs/05_assess/32_comparison.ipynb #7d4032a7
 def _verdict(difference: Estimate, is_apparent: bool) -> str:
     if difference.upper < 0:
         return WORSE
@@ -60,7 +60,7 @@ def _verdict(difference: Estimate, is_apparent: bool) -> str:
         return UNTESTED
     return BETTER if difference.lower > 0 else UNCLEAR
 
-
+# %% ../../nbs/05_assess/32_comparison.ipynb #b5fe50c4
 def _refitting_notes(rival: Rival, model: Model, is_internal: bool) -> Iterator[str]:
     noun, searched, count = model.nouns[0], set(model.origin.searched), len(rival.columns)
     yield f"It was fitted afresh in each fold, from {count:,} column{'s' * (count > 1)}."

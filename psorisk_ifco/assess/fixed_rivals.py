@@ -121,13 +121,14 @@ def _score_rival(name: str, scores: Array, sample: Sample, is_event: Array) -> F
         is_event=is_event,
     )
 
-# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #6e4cd0dc
+# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #79e3d1cc
 def risk_rival(name: str, risks: Array, sample: Sample, is_event: Array) -> FixedRival:
     "A rival that gives each row a risk."
     rival = replace(_score_rival(name, risks, sample, is_event), basis="risks", values=risks)
     errors = [np.nansum(sample.weights * (each - is_event) ** 2) for each in (risks, 1 - risks)]
     if rival.is_reversed and errors[1] < errors[0]:
-        return replace(rival, values=1 - risks).noting("Its risks were read as chances of the other outcome.")
+        others = (1 - risks).round(12)  # so that 1 - 0.9 reaches a threshold of 0.1
+        return replace(rival, values=others).noting("Its risks were read as chances of the other outcome.")
     return rival
 
 # %% ../../nbs/05_assess/31_fixed_rivals.ipynb #d5fd7b63

@@ -120,9 +120,8 @@ def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bo
     notes = seen if is_seen else unknown, *map(names_of(rival, sample.frame).in_text, map(str, said))
     return risk_rival(name, risks, sample, event_of(model, sample)).noting(*notes)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #323b0e0d
+# %% ../../nbs/05_assess/30_rivals.ipynb #45bb8b8f
 def _margin_rival(name: str, given: Any, model: Model, sample: Sample) -> Rival:
-    "A fitted classifier without risks, as a score."
     columns = list(getattr(given, "feature_names_in_", sample.frame.columns))
     check_names(columns, sample.frame.columns, f"The rival {name!r}")
     with _running(name):
