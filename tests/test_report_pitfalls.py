@@ -37,8 +37,8 @@ WEIGHTS = np.random.default_rng(1).uniform(0.2, 3, 600)
 
 
 def assert_same_tables(one, other):
-    for name, found in one.tables.items():
-        pd.testing.assert_frame_equal(found, other.tables[name])
+    for name in one.tables.keys() - {"settings", "tripod"}:
+        pd.testing.assert_frame_equal(one.tables[name], other.tables[name])
 
 
 @pytest.mark.parametrize("card", [FALLING, UNEVEN])

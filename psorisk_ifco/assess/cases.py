@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'belief_trace', 'plot_belief_trace', 'decision_regions', 'plot_decision_regions']
 
-# %% ../../nbs/05_assess/06_cases.ipynb #4718e4f8
+# %% ../../nbs/05_assess/06_cases.ipynb #6293f270
 from functools import partial
 from itertools import cycle, pairwise
 from typing import Any
@@ -17,7 +17,9 @@ from matplotlib.axes import Axes
 from ..acquisition.policy import Policy
 from ..acquisition.walk import SKIP
 from .models import as_model, as_policy
+from .names import outcome_of, titles
 from .style import BLUE, ORANGE, PALETTE, bar_axes, finish, legend_beside, plain
+from .wording import names_of
 from ..core.notices import collecting
 from ..core.numerals import written
 from ..core.values import text_of
@@ -25,7 +27,7 @@ from ..export.text import percent
 
 GRID_POINTS = 500
 
-# %% ../../nbs/05_assess/06_cases.ipynb #1aaca6b4
+# %% ../../nbs/05_assess/06_cases.ipynb #96dd8d65
 def _code(policy: Policy, question: str, answer: Any) -> int:
     "An answer as the policy takes it."
     position = policy.positions[question]
@@ -35,11 +37,13 @@ def _code(policy: Policy, question: str, answer: Any) -> int:
 def _answered(policy: Policy, question: str, answer: Any) -> str:
     column, code = policy.columns[policy.positions[question]], _code(policy, question, answer)
     if code == SKIP:
-        return f"{question} skipped"
-    if column.kind == "category" or code >= column.missing_code:  # so a rare label is not shown
-        return f"{question}: {(*column.labels, 'a new value')[code]}"
-    is_number = isinstance(answer, float)
-    return f"{question}: {written(float(f'{answer:.6g}'), column.unit) if is_number else text_of(answer)}"
+        return f"{column.title} skipped"
+    is_worded = column.kind == "category" or (column.kind == "flag" and bool(column.caption.values))
+    if is_worded or code >= column.missing_code:  # so a rare label is not shown
+        return f"{column.title}: {(*column.labels, 'a new value')[code]}"
+    value = written(float(f"{answer:.6g}"), column.unit) if isinstance(answer, float) else text_of(answer)
+    unit = f" {column.caption.unit}" * bool(column.caption.unit and not column.unit)
+    return f"{column.title}: {column.caption.values.get(text_of(answer), value + unit)}"
 
 
 def belief_trace(model: Any, row: Any) -> pd.DataFrame:
@@ -49,13 +53,16 @@ def belief_trace(model: Any, row: Any) -> pd.DataFrame:
     steps = ["before any question", *map(partial(_answered, policy), history["column"], history["answer"])]
     beliefs = np.vstack([policy.start().belief, history[names]])
     trace = pd.DataFrame(beliefs, pd.Index(steps, name="after"), names)
-    return trace[[names[policy.event], names[1 - policy.event]] if len(names) == 2 else names]
+    if len(names) > 2:
+        return trace
+    return names_of(as_model(policy)).on(trace[[names[policy.event], names[1 - policy.event]]])
 
-# %% ../../nbs/05_assess/06_cases.ipynb #22b474a0
+# %% ../../nbs/05_assess/06_cases.ipynb #20fd1f40
 def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     "One bar for each step, divided among the classes."
     ax, left = bar_axes(ax, trace.index, (6.5, 1.2 + 0.36 * len(trace))), np.zeros(len(trace))
-    for (name, belief), color in zip(trace.items(), cycle([ORANGE, BLUE, *PALETTE[2:]])):
+    names = [outcome, "otherwise"] if (outcome := outcome_of(trace)) else trace.columns
+    for name, (_, belief), color in zip(names, trace.items(), cycle([ORANGE, BLUE, *PALETTE[2:]])):
         bars = ax.barh(range(len(trace)), belief, left=left, color=color, label=plain(name, 25))
         shown = [percent(share, 0) if share >= 0.1 else "" for share in belief]
         ax.bar_label(bars, shown, label_type="center", color="white", fontsize=9, fontweight="bold")
@@ -64,7 +71,7 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     legend_beside(ax)
     return finish(ax, "Belief", "Answer", percent="x", grid=None)
 
-# %% ../../nbs/05_assess/06_cases.ipynb #47a7341b
+# %% ../../nbs/05_assess/06_cases.ipynb #7147ab12
 def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.DataFrame:
     """What the policy would do at each belief from `lower` to `upper`, at the first `stages` of one `row`.
 
@@ -92,15 +99,17 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
     names = ["stage", "after", "lower", "upper", "question", "decision", "belief"]
     regions = pd.DataFrame(table, columns=names, dtype=object)
     numeric = {"stage": int, "lower": float, "upper": float, "belief": float}
-    return regions.astype(numeric).assign(event=text_of(policy.classes[policy.event]))
+    regions = regions.astype(numeric).assign(event=text_of(policy.classes[policy.event]))
+    return names_of(as_model(policy)).on(regions)
 
-# %% ../../nbs/05_assess/06_cases.ipynb #58497dda
+# %% ../../nbs/05_assess/06_cases.ipynb #ac15cb58
 def plot_decision_regions(regions: pd.DataFrame, ax: Axes | None = None) -> Axes:
     "One strip for each stage. Questions are in colour and decisions in grey. The dots are the case."
     stages = regions.drop_duplicates("stage")
     names = [f"{stage}. {after}" for stage, after in zip(stages["stage"], stages["after"], strict=True)]
     ax = bar_axes(ax, names, (8, max(1.2 + 0.45 * len(stages), 1.4 + 0.22 * regions["question"].nunique())))
     colors = [color for position, color in enumerate(PALETTE) if position != 7]  # which is grey
+    outcome = outcome_of(regions)
 
     def draw(part: pd.DataFrame, label: str, **look: Any) -> None:
         widths = part["upper"] - part["lower"]
@@ -108,11 +117,13 @@ def plot_decision_regions(regions: pd.DataFrame, ax: Axes | None = None) -> Axes
 
     for decision, part in regions.groupby("decision", sort=False):
         is_event = text_of(decision) == part["event"].iloc[0]
-        draw(part, f"decide {decision}", color="#9ca3af" if is_event else "#e5e7eb")
-    for position, (question, part) in enumerate(regions.groupby("question", sort=False)):
+        words = (outcome if is_event else "otherwise") if outcome else decision
+        draw(part, f"decide {words}", color="#9ca3af" if is_event else "#e5e7eb")
+    for position, (_, part) in enumerate(regions.groupby("question", sort=False)):
         repeats, color = divmod(position, len(colors))
-        draw(part, f"ask {question}", color=colors[color], hatch="//" * repeats)
+        draw(part, f"ask {titles(part, 'question').iloc[0]}", color=colors[color], hatch="//" * repeats)
     ax.plot(stages["belief"], stages["stage"], "ko-", mfc="white", linewidth=1, label="this case")
     ax.set_xlim(0, 1)
     legend_beside(ax)
-    return finish(ax, f"Belief in class {regions['event'].iloc[0]}", "Stage", percent="x", grid=None)
+    belief = f"Risk of {outcome}" if outcome else f"Belief in class {regions['event'].iloc[0]}"
+    return finish(ax, belief, "Stage", percent="x", grid=None)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['CLOSE_ENOUGH', 'FITS_PER_CARD', 'Choices', 'size_path', 'plot_size_path', 'alternatives', 'plot_history']
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #89e95c94
+# %% ../../nbs/05_assess/04_choosing.ipynb #ef0e382a
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -21,6 +21,7 @@ from .resampling import Resampling, fit_whole, hold_out, quietly, recipe_of, sam
 from .sample import Sample
 from .statistics import auc, spread
 from .style import BLUE, GREY, ORANGE, axes, finish
+from .wording import names_of
 from ..card.scorecard import ScoreCard
 from ..search.constraints import closure
 from ..search.settings import constraints
@@ -28,19 +29,20 @@ from ..search.settings import constraints
 CLOSE_ENOUGH = 0.01  # of AUC, for a shorter card to be suggested
 FITS_PER_CARD = 10  # searches for each alternative that is wanted, since many find the same card
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #33a8599e
+# %% ../../nbs/05_assess/04_choosing.ipynb #f12f2ef9
 @dataclass(frozen=True, repr=False, eq=False)
 class Choices:
     "Cards to choose among. `cards` has the same keys as the index of `table`."
 
     table: pd.DataFrame
     cards: dict[int, ScoreCard]
+    worded: dict[str, list[str]] = field(default_factory=dict)  # some of the table's columns, in print
 
     def __repr__(self) -> str:
-        return self.table.round(3).to_string()
+        return self.table.assign(**self.worded).round(3).to_string()
 
     def _repr_html_(self) -> str:
-        return self.table.round(3).to_html(classes="tex2jax_ignore mathjax_ignore")
+        return self.table.assign(**self.worded).round(3).to_html(classes="tex2jax_ignore mathjax_ignore")
 
 # %% ../../nbs/05_assess/04_choosing.ipynb #2f619320
 class _Candidate(NamedTuple):
@@ -129,7 +131,7 @@ def _good_cards(
                         waiting.append((other, without))
     return list(good.values())
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #fa78a173
+# %% ../../nbs/05_assess/04_choosing.ipynb #e560edf8
 def alternatives(
     estimator: Any,
     X: Any,
@@ -160,8 +162,12 @@ def alternatives(
     kept[1:] = sorted(kept[1:], key=lambda each: -each.training_auc)
     resampling = Resampling(resamples, n_jobs, random_state, verbose)
     choices = _choices(dict(enumerate(kept)), "card", sample, resampling)
-    choices.table["drops"] = [", ".join(sorted(best.columns - each.columns)) for each in kept]
-    choices.table["adds"] = [", ".join(sorted(each.columns - best.columns)) for each in kept]
+    words = names_of(model, X)
+    changes = {"drops": [best.columns - each.columns for each in kept]}
+    changes["adds"] = [each.columns - best.columns for each in kept]
+    for change, sets in changes.items():
+        choices.table[change] = [", ".join(sorted(names)) for names in sets]
+        choices.worded[change] = [", ".join(map(words.title, sorted(names))) for names in sets]
     return choices
 
 # %% ../../nbs/05_assess/04_choosing.ipynb #d56f989c

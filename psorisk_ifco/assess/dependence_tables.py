@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'partial_dependence', 'plot_partial_dependence']
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #ea2716be
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #8678a2a6
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -17,9 +17,12 @@ from matplotlib.axes import Axes
 from .dependence import mean_risks
 from .model import class_positions, inputs
 from .models import as_model
+from .names import outcome_of, with_unit
 from .resampling import Resampling, bootstrap, fit_whole, quietly, reading_of, sample_for
 from .sample import WeightedRows, weighted_rows
 from .style import BLUE, GREY, axes, finish, plain
+from .wording import names_of
+from ..core.captions import NO_CAPTION, NO_HEADING, captions_of
 from ..core.reading import Reading
 from ..core.table import Array, as_frame, check_names, training_frame
 from ..core.values import text_of
@@ -52,7 +55,7 @@ def _curves(
 
     return np.concatenate([mean_risks(risk, inputs(model, rows), weights, *grid) for grid in grids.items()])
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #7e7da8d3
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #eb13ea82
 def partial_dependence(
     model: Any,
     X: Any,
@@ -99,9 +102,12 @@ def partial_dependence(
         curves = bootstrap(view, sample, look, Resampling(resamples, n_jobs, random_state, verbose))
         table["mean"] = curves.mean(axis=0)
         table["lower"], table["upper"] = np.quantile(curves, [0.025, 0.975], axis=0)
-    return table
+    words = names_of(view, X, target=y if isinstance(y, pd.Series) else None)
+    if len(view.classes) > 2 or label != view.classes[view.event]:  # the outcome's words are not for it
+        words = words._replace(heading=NO_HEADING)
+    return words.on(table)
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #3966b0fb
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #19404ef1
 def plot_partial_dependence(
     dependence: pd.DataFrame, ax: Axes | None = None, column: str | None = None
 ) -> Axes:
@@ -109,8 +115,8 @@ def plot_partial_dependence(
     column = dependence["column"].iloc[0] if column is None else column
     check_names([column], set(dependence["column"]), "The plot")
     ax, table = axes(ax), dependence[dependence["column"] == column]
-    values = table["value"].tolist()
-    is_category = any(isinstance(value, str) for value in values)
+    values, caption = table["value"].tolist(), captions_of(dependence).get(column, NO_CAPTION)
+    is_category = any(isinstance(x, str) for x in values) or set(map(text_of, values)) <= set(caption.values)
     x = list(range(len(values))) if is_category else values
     if "mean" in table:
         band = table["lower"].tolist(), table["upper"].tolist()
@@ -121,7 +127,10 @@ def plot_partial_dependence(
         ax.plot(x, table["mean"], "o" if is_category else "-", color=BLUE, label="bootstrap mean")
     ax.plot(x, table["risk"], "x" if is_category else "--", color=GREY, label="fitted model")
     if is_category:
-        labels = [plain(value, 22) for value in values]
+        labels = [plain(caption.word(value), 22) for value in values]
         ax.set_xticks(x, labels, rotation=30, ha="right", rotation_mode="anchor")
         ax.set_xlim(-0.5, len(x) - 0.5)
-    return finish(ax, column, f"Mean probability of class {table['event'].iloc[0]}", percent="y")
+    across = with_unit(caption.label or column, caption.unit)
+    outcome = outcome_of(dependence)
+    risk = f"Mean risk of {outcome}" if outcome else f"Mean probability of class {table['event'].iloc[0]}"
+    return finish(ax, across, risk, percent="y")

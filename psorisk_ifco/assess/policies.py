@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['importance', 'columns_used', 'sparsity_stability', 'plot_sparsity', 'cost_curve', 'plot_cost_curve']
 
-# %% ../../nbs/05_assess/05_policies.ipynb #b8262378
+# %% ../../nbs/05_assess/05_policies.ipynb #5c7dff15
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -20,11 +20,12 @@ from .plots import whiskers
 from .resampling import Resampling, bootstrap, fit_whole, hold_out, recipe_of, sample_for
 from .statistics import summary_row
 from .style import BLUE, PALETTE, axes, finish, legend_beside, plain
+from .wording import names_of
 from ..core.intervals import Z
 from ..core.table import Array, as_frame
 from ..core.weights import read_weights
 
-# %% ../../nbs/05_assess/05_policies.ipynb #1afe0cb7
+# %% ../../nbs/05_assess/05_policies.ipynb #be5c68c0
 def importance(model: Any, X: Any, sample_weight: Any = None) -> pd.DataFrame:
     "For each column: the share of cases `asked` for it, and its `importance`, its share of all questions."
     as_policy(model)
@@ -32,7 +33,8 @@ def importance(model: Any, X: Any, sample_weight: Any = None) -> pd.DataFrame:
     weights = read_weights(sample_weight, len(asked))
     shares = [np.average(column, weights=weights) for _, column in asked.items()]
     table = ranked(pd.Series(shares, asked.columns), "asked")
-    return table.assign(importance=table["asked"] / (table["asked"].sum() or 1))
+    table["importance"] = table["asked"] / (table["asked"].sum() or 1)
+    return names_of(as_model(model), X).on(table)
 
 # %% ../../nbs/05_assess/05_policies.ipynb #0d59a22f
 def columns_used(model: Any, cases: pd.DataFrame) -> Array:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_PRINTED', 'SECTIONS', 'rate_text', 'counted', 'number_format', 'interval_text', 'interval_texts', 'Chart',
-           'chart', 'Section', 'wrapped', 'section_text', 'metrics_section', 'drift_sections']
+           'chart', 'Section', 'wrapped', 'shortened', 'section_text', 'metrics_section', 'drift_sections']
 
 # %% ../../nbs/05_assess/23_sections.ipynb #44d9e377
 import textwrap
@@ -68,7 +68,7 @@ def chart(marks: Any, low: float, high: float, guides: Iterable[float] = (), hea
     places, lines = (((np.array(x, float) - low) / (high - low)).clip(0, 1) for x in (marks, list(guides)))
     return Chart(places.round(3).tolist(), lines.round(3).tolist(), heading)
 
-# %% ../../nbs/05_assess/23_sections.ipynb #9ef19273
+# %% ../../nbs/05_assess/23_sections.ipynb #ec90d3f6
 class Section(NamedTuple):
     "A table in print."
 
@@ -87,12 +87,17 @@ def wrapped(text: str, indent: str = "") -> str:
     return textwrap.fill(visible(text), 100, subsequent_indent=indent, break_on_hyphens=False)
 
 
+def shortened(section: Section, most: int) -> Section:
+    "A section with at most `most` rows, if it is a ranked list of columns."
+    if section.name not in ("selection", "importance", "drift") or (more := len(section.table) - most) <= 0:
+        return section
+    return section._replace(table=section.table.head(most), notes=[f"and {more:,} more", *section.notes])
+
+
 def section_text(section: Section) -> str:
     "A section for a terminal."
-    most = MOST_PRINTED if section.name in ("selection", "importance", "drift") else len(section.table)
-    lines = aligned(section.table.head(most).map(visible), section.left)
-    if (more := len(section.table) - most) > 0:
-        lines.append(f"and {more:,} more")
+    section = shortened(section, MOST_PRINTED)
+    lines = aligned(section.table.map(visible), section.left)
     opening = [section.heading, *section.lead, section.caption] if section.lead else []
     opening = opening or [f"{section.heading}. {section.caption}"]
     notes = [wrapped(f"- {note}", "  ") for note in section.notes]

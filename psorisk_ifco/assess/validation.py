@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'STEADY_ROWS', 'validate', 'drift_report']
 
-# %% ../../nbs/05_assess/01_validation.ipynb #8bed5cf2
+# %% ../../nbs/05_assess/01_validation.ipynb #c6e443eb
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -19,6 +19,7 @@ from .drift import drift_tables
 from .fixed_rivals import Rival
 from .model import HeldOut, Model, class_positions, measure
 from .models import as_model
+from .paper import Pending
 from .report import Kind, Report
 from psorisk_ifco.assess.resampling import (
     Resampling,
@@ -31,6 +32,7 @@ from psorisk_ifco.assess.resampling import (
 from .rivals import read_rivals
 from .sample import FOLDS, Sample
 from .statistics import summary
+from .study import study_of
 from .subgroups import subgroup_table, with_coded_subgroups
 from .wording import METHODS, internal_method, names_of, notes_on, subject_of
 from ..core.coding import assuming
@@ -92,7 +94,7 @@ def _drift_tables(model: Model, tables: list[Any], weights: list[Any], sampling:
         weights = [None, None]
     return drift_tables(model, tables, weights, sampling)._asdict()
 
-# %% ../../nbs/05_assess/01_validation.ipynb #6075161f
+# %% ../../nbs/05_assess/01_validation.ipynb #17ed7138
 def validate(
     model: Any,
     X: Any,
@@ -164,6 +166,8 @@ def validate(
         "errors": error_table(cells, sample) if "decision" in cells else None,
         "subgroups": subgroup_table(cells, sample, list(map(names.column, labels))) if labels else None,
     }
+    run = {"fixed": fixed, "cells": cells, "seed": random_state, "is_seen": is_seen}
+    tables["paper"] = Pending(study=study_of(chosen, final, sample, tables, groups, **run))
     words = subject_of(final, sample, fixed), method, tuple(notes_on(final, sample, held, tables))
     return Report(
         chosen, *words, card=final.card, nouns=final.nouns, warnings=tuple(map(str, said)), **tables

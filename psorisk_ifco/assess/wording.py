@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['FEW_EVENTS', 'MANY_COPIES', 'METHODS', 'internal_method', 'names_of', 'event_words', 'subject_of', 'notes_on']
 
-# %% ../../nbs/05_assess/21_wording.ipynb #dc039660
+# %% ../../nbs/05_assess/21_wording.ipynb #b3b520ef
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ import pandas as pd
 from .model import HeldOut, Model
 from .names import Names, joined_captions
 from .sample import FOLDS, Sample
-from ..core.captions import caption_of
+from ..core.captions import NO_CAPTION, caption_of
+from ..core.events import target_heading
 from ..export.text import percent
 
 FEW_EVENTS = 50  # of the rarer outcome, under which the normal approximations are rough
@@ -45,20 +47,26 @@ def internal_method(resamples: int, n_columns: int, is_seen: bool | None) -> str
         not is_seen
     )
 
-# %% ../../nbs/05_assess/21_wording.ipynb #d04597a7
+# %% ../../nbs/05_assess/21_wording.ipynb #fbcdf998
 def names_of(model: Model, *tables: Any, target: pd.Series | None = None) -> Names:
     "The words that a model has, and those that came with its `tables` and its `target`."
     captions = joined_captions(model.columns, *tables, target)
     name = model.target or str(getattr(target, "name", None) or model.origin.target)
     if target is not None and target.name in captions:  # which the model may know by another name
         captions[name] = caption_of(target)
-    return Names(captions, model.heading, name)
+    event = model.classes[model.event] if len(model.classes) == 2 else None
+    outcome = model.heading.outcome or target_heading(name, captions.get(name, NO_CAPTION), event).outcome
+    return Names(captions, replace(model.heading, outcome=outcome), name)
 
 
 def event_words(model: Model, names: Names) -> str:
     "What the event is, to follow 'The event is'."
     target = names.title(names.target) or "the target"
-    return names.heading.outcome or f"that {target} is {names.word(model.classes[model.event])}"
+    return (
+        f"“{names.heading.outcome}”"
+        if names.heading.outcome
+        else f"that {target} is {names.word(model.classes[model.event])}"
+    )
 
 # %% ../../nbs/05_assess/21_wording.ipynb #1eaf75c2
 def subject_of(model: Model, sample: Sample, cells: pd.DataFrame) -> str:
