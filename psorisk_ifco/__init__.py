@@ -18,6 +18,7 @@ _HOMES = {
     "IFCO": "acquisition.estimator",
     "PlannedPolicy": "acquisition.planned",
     "Interview": "acquisition.interview",
+    "Protocol": "acquisition.protocol",
     # assessment
     "validate": "assess.validation",
     "cross_validate": "assess.resampling",

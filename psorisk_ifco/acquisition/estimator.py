@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #d91f1e2a
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #bf8777a7
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .bins import bin_table
 from .costs import plain_costs, read_costs, read_losses
+from .goals import read_demands
 from psorisk_ifco.acquisition.learning import (
     basis_of,
     fit_likelihoods,
@@ -27,9 +28,12 @@ from psorisk_ifco.acquisition.learning import (
     learn,
     learn_within,
 )
+from .minimums import Source
 from .planned import PlannedPolicy
-from .policy import Case
+from .policy import Case, Policy
 from .policy_file import MAX_CLASSES, Description, mean_answer
+from .protocol import Protocol
+from .protocol_learning import learn_protocol
 from ..core.captions import caption_of
 from ..core.chance import NoSignalWarning
 from ..core.events import event_position, target_heading
@@ -42,7 +46,7 @@ from ..core.weights import class_sums, evidence, read_class_weight
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #368ad67b
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #4317141d
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -69,14 +73,16 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         the questions and decisions; beliefs stay at the true prevalence.
     sampling_weights : whether `sample_weight` is not a count of cases, even though its numbers are whole.
     published : use naive Bayes and solve Eq. 4, as the paper does. See `paper`.
-    random_state : seed for the mixture.
+    printable : learn a running total of whole points that fits on a page. See `protocol`, for which alone
+        `min_sensitivity`, `min_specificity`, `max_questions` and `ask_order` are.
+    random_state : seed for the mixture, and for a protocol's folds.
 
     Attributes
     ----------
-    policy_ : the fitted `PlannedPolicy`, which is the whole model.
+    policy_ : the fitted `PlannedPolicy` or `Protocol`, which is the whole model.
     classes_ : the labels, sorted, as in the columns of `predict_proba`.
     ignored_ : {column: why it could not be used}.
-    solver_ : 'enumeration', 'grid' or 'planner'.
+    solver_ : 'enumeration', 'grid', 'planner' or 'protocol'.
     gap_ : the certified share by which the expected cost may exceed the optimum, under the fitted model.
         None for the planner.
     """
@@ -96,6 +102,11 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_weight: Any = None,
         sampling_weights: bool = False,
         published: bool = False,
+        printable: bool = False,
+        min_sensitivity: float | None = None,
+        min_specificity: float | None = None,
+        max_questions: int | None = None,
+        ask_order: Sequence[Sequence[str]] | None = None,
         random_state: Any = None,
     ) -> None:
         self.feature_costs, self.misclassification_costs = feature_costs, misclassification_costs
@@ -103,6 +114,8 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.categorical, self.special, self.exclude = categorical, special, exclude
         self.blanks, self.class_weight, self.sampling_weights = blanks, class_weight, sampling_weights
         self.positive, self.published, self.random_state = positive, published, random_state
+        self.printable, self.max_questions, self.ask_order = printable, max_questions, ask_order
+        self.min_sensitivity, self.min_specificity = min_sensitivity, min_specificity
 
     @classmethod
     def paper(
@@ -110,6 +123,17 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         "The method as published: naive Bayes on ten equal-width bins, with Eq. 4 solved where it can be."
         return cls(feature_costs, misclassification_costs, published=True, **parameters)
+
+    @classmethod
+    def protocol(
+        cls, feature_costs: Any = 0.01, misclassification_costs: Any = None, **parameters: Any
+    ) -> Self:
+        """A policy on one page, for two classes: fixed questions, whole points, and two stops after each.
+
+        `min_sensitivity` and `min_specificity` are met on average on new rows. No case is asked more than
+        `max_questions` (10). `ask_order` is [[the first stage's columns], [the second's], ...].
+        """
+        return cls(feature_costs, misclassification_costs, printable=True, **parameters)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the policy from a DataFrame or an array. Whole-number weights count as copies of their rows."
@@ -202,15 +226,17 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #139e566f
-def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy, dict[str, str]]:
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #1891d43f
+def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy | Protocol, dict[str, str]]:
     frame, classes, labels, _, leaked = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
     budget, published = _budget(given), bool(given["published"])
     losses = read_losses(given["misclassification_costs"], classes.tolist())
     if len(classes) > 2 and given["positive"] is not None:
         raise ValueError(f"`positive` is for two classes, but the target has {len(classes)}.")
-    event = event_position(classes, given["positive"], caption=caption_of(y)) if len(classes) == 2 else 0
+    demands = read_demands(given, frame.columns, len(classes))
+    needed_by = demands.needs_event if demands else None
+    event = event_position(classes, given["positive"], needed_by, caption_of(y)) if len(classes) == 2 else 0
     how = reading(given)
     how = replace(how, exclude={*how.exclude, *leaked})
     sums = class_sums(weights, labels, len(classes))
@@ -243,14 +269,17 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
         mean_answers=tuple(mean_answer(binned.column, binned.counts) for binned in columns),
     )
     rng = np.random.default_rng(given["random_state"])
-    basis = basis_of(fit_likelihoods(columns, data, published, signal, rng), data, worth.restoring, rng)
-    policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
-    _warn(policy, budget, signal)
+    policy: PlannedPolicy | Protocol
+    if demands:
+        policy = learn_protocol(about, columns, data, Source(frame, how, worth), demands, signal, rng)
+    else:
+        basis = basis_of(fit_likelihoods(columns, data, published, signal, rng), data, worth.restoring, rng)
+        policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
+    _warn(policy, sum(price.cost for price in about.prices), budget, signal)
     return policy, ignored
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #0b833522
-def _warn(policy: PlannedPolicy, budget: tuple[float, bool] | None, signal: bool) -> None:
-    everything = sum(price.cost for price in policy.prices)
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #b051af3a
+def _warn(policy: Policy, everything: float, budget: tuple[float, bool] | None, signal: bool) -> None:
     if not signal:
         warn(NO_SIGNAL, NoSignalWarning)
     elif policy.step({}).question is None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'MAX_SPREADS', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #0596949f
+# %% ../../nbs/02_acquisition/21_interview.ipynb #f9d2e58a
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
@@ -29,22 +29,23 @@ from psorisk_ifco.acquisition.interview_plan import (
 from .policy import Policy
 from .walk import SKIP, Answers, Step
 from ..card.model import answered
-from ..card.printing import title
+from ..card.printing import risk_words
 from ..card.rules import least_score
 from ..card.scorecard import ScoreCard
 from ..card.typed_in import knowing_categories
 from ..core.captions import Heading
 from ..core.coding import REFUSED
 from ..core.columns import Column
+from ..core.phrases import isolated
 from ..core.saving import Saved, dump_model
 from ..core.table import Array, Label
-from ..export.sheet import describe
-from ..export.text import visible
+from ..export.answers import Answer
+from ..export.text import DAGGER, default_note, visible
 
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 MAX_SPREADS = 5000  # that are kept for use again, since a long card has too many subsets of columns
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #a053cad8
+# %% ../../nbs/02_acquisition/21_interview.ipynb #d4807aa0
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -94,6 +95,9 @@ class Interview(Policy, Saved):
 
     def situation(self, answers: Answers) -> Hashable:
         return _situation(self, answers)
+
+    def choices(self, position: int) -> tuple[Answer, ...]:
+        return self.card.questions[position].answers
 
     def answer_codes(self, position: int, codes: Array) -> Array:
         "An unknown blank is a skip. A new category is an answer, since the card says how it scores."
@@ -228,17 +232,15 @@ def _situation(interview: Interview, answers: Answers) -> Hashable:
     asked = frozenset(~at if code == SKIP else at for at, code in answers.items())
     return asked, total, _plan_node(interview, answers)
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #80e5a49c
+# %% ../../nbs/02_acquisition/21_interview.ipynb #84d463c0
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
     position = interview.step(answers).question
     if position is None or not depth:
         return
-    question = interview.card.rising[position]
-    points = question.points
-    for level in np.unique(points)[::-1]:
-        codes, last = np.flatnonzero(points == level).tolist(), level == points.min()
-        given = {**answers, position: codes[0]}
-        words = describe(question, codes)
+    choices = interview.card.rising[position].answers
+    for answer in choices:
+        given, last = {**answers, position: answer.codes[0]}, answer is choices[-1]
+        words = isolated(answer.statement) + f" {DAGGER}" * answer.is_default
         cut_short = " …" if depth == 1 and not interview.step(given).settled else ""
         yield f"{indent}{'└─' if last else '├─'} {words} → {_outcome(interview, given)}{cut_short}"
         yield from _branches(interview, given, indent + ("   " if last else "│  "), depth - 1)
@@ -259,7 +261,10 @@ def _flow_chart(interview: Interview, max_lines: int) -> str:
         chart = deeper
     order = "cheapest order, found exactly" if interview.exact else "order that a greedy planner found"
     heading = [
-        f"{title(interview.card)}: is it {100 * interview.threshold:.15g}% or more?",
+        *filter(None, [interview.heading.title]),
+        f"{risk_words(interview.card)}: is it {100 * interview.threshold:.15g}% or more?",
+        *interview.heading.notes.splitlines(),
         f"The questions are in the {order}.",
     ]
-    return "\n".join(map(visible, [*heading, "", _outcome(interview, {}), *chart]))
+    notes = default_note(interview.card.questions) if chart else []
+    return "\n".join(map(visible, [*heading, "", _outcome(interview, {}), *chart, *notes]))

@@ -39,7 +39,7 @@ def _first_able(policy: "PlannedPolicy", *kinds: type[Solution]) -> Solution | P
     able = (kind for kind in kinds if policy.about.exact and kind.can_solve(policy.numbers.model))
     return policy._solved(next(able, None))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #bf540a02
+# %% ../../nbs/02_acquisition/17_planned.ipynb #61d1b0a8
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -60,8 +60,12 @@ class PlannedPolicy(Policy, Saved):
     def __repr__(self) -> str:
         return _summary(self)
 
+    def described(self, **changes: Any) -> Self:
+        "The same policy with these `changes` to its `Description`."
+        return type(self)(replace(self.about, **changes), self.numbers)
+
     def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
-        return type(self)(replace(self.about, columns=columns, heading=heading), self.numbers)
+        return self.described(columns=columns, heading=heading)
 
     @property
     def unused(self) -> tuple[str, ...]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Endings', 'Policy', 'assumed_answers', 'Case']
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #9014dae8
+# %% ../../nbs/02_acquisition/06_policy.ipynb #12abfa91
 import html
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -24,6 +24,7 @@ from ..core.coding import REFUSED
 from ..core.columns import Column, relabelled, warn_unseen
 from ..core.table import Array, Label, as_frame, check_names
 from ..core.values import text_of
+from ..export.answers import Answer
 
 # %% ../../nbs/02_acquisition/06_policy.ipynb #712109b4
 class Endings(NamedTuple):
@@ -36,7 +37,7 @@ class Endings(NamedTuple):
     undecided: Array  # for each row: skips left its decision open
     assumed: Array  # features x rows: asked for, and not an answer that the policy knows
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #3746e2ce
+# %% ../../nbs/02_acquisition/06_policy.ipynb #aceb8661
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -100,6 +101,10 @@ class Policy(ABC):
         "A column's codes as answers. Unknown blanks, and categories that training never showed, are skips."
         return np.where(codes < self.columns[position].n_answers, codes, np.uint8(SKIP))
 
+    def choices(self, position: int) -> tuple[Answer, ...]:
+        "The answers that its sheet has for a question. Empty if it has no sheet."
+        return ()
+
     def follow(self, codes: Array) -> Endings:
         "Run the policy on a table of answers, features x rows."
         return _follow(self, codes)
@@ -156,7 +161,7 @@ class Policy(ABC):
         "A new case. Values that are already `known`, as {column: value}, are used free of charge."
         return Case(self, known)
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #a4c9bc7f
+# %% ../../nbs/02_acquisition/06_policy.ipynb #6326a0fb
 def assumed_answers(policy: Policy, codes: Array, asked: Array) -> Array:
     "Which of `codes` were `asked` for, and are no answer that the policy knows."
     assumed = np.zeros(asked.shape, bool)
@@ -168,7 +173,7 @@ def assumed_answers(policy: Policy, codes: Array, asked: Array) -> Array:
 def _follow(policy: Policy, codes: Array) -> Endings:
     paths = Paths(policy.step, policy.situation)
     asked, ends, costs = walk(paths, terms_of(np.empty(0), policy.prices), codes)
-    _, beliefs, decisions, settled, _ = zip(*paths.steps, strict=True)
+    _, beliefs, decisions, settled, *_ = zip(*paths.steps, strict=True)
     belief, decision, decided = (np.take(part, ends, axis=0) for part in (beliefs, decisions, settled))
     return Endings(asked, belief, decision, costs, ~decided, assumed_answers(policy, codes, asked))
 
@@ -200,7 +205,7 @@ def _warn_assumed(policy: Policy, answers: Mapping[int, Any]) -> None:
     warn_unseen(unknown, policy.unseen_are)
     warn_unseen(pooled, "counted among the rare labels")
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #6832fbbd
+# %% ../../nbs/02_acquisition/06_policy.ipynb #e18878c0
 class Case:
     "One interview in progress."
 
@@ -208,7 +213,7 @@ class Case:
         self.policy = policy
         self.answers = _known_answers(policy, {} if known is None else known)
         self.step = policy.step(self.answers)
-        self._log: list[tuple[Column, Any, float, Array]] = []
+        self._log: list[tuple[Column, Any, float, Step]] = []
 
     def __repr__(self) -> str:
         state = f"decision={self.decision!r}" if self.question is None else f"question={self.question!r}"
@@ -255,6 +260,18 @@ class Case:
         _warn_assumed(self.policy, {self._pending(): [code]})
         return self._record(value, code)
 
+    @property
+    def choices(self) -> tuple[Answer, ...]:
+        "The sheet's answers to the next question, if the policy has a sheet."
+        return () if self.step.question is None else self.policy.choices(self.step.question)
+
+    def choose(self, answer: Answer) -> "Case":
+        "Give one of the `choices`, in place of a value."
+        if answer not in self.policy.choices(position := self._pending()):
+            raise ValueError(f"{answer!r} is not one of the case's choices.")
+        codes = self.policy.answer_codes(position, np.array(answer.codes, np.uint8))
+        return self._record(answer.words, int(codes.min()))
+
     def skip(self) -> "Case":
         "Go on without an answer, since the value cannot be had."
         return self._record(None, SKIP)
@@ -272,10 +289,10 @@ class Case:
         position, cost = self._pending(), self.price * (code != SKIP)
         answers = {**self.answers, position: code}
         self.step, self.answers = self.policy.step(answers), answers
-        self._log.append((self.policy.columns[position], value, cost, self.step.belief))
+        self._log.append((self.policy.columns[position], value, cost, self.step))
         return self
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #272e65ef
+# %% ../../nbs/02_acquisition/06_policy.ipynb #bee61cf8
 def _history(case: Case) -> pd.DataFrame:
     classes = case.policy.classes
     worded = [
@@ -283,9 +300,11 @@ def _history(case: Case) -> pd.DataFrame:
         for column, value, cost, _ in case._log
     ]
     table = pd.DataFrame(worded, columns=["question", "answer", "cost"], dtype=object)
-    beliefs = np.array([belief for *_, belief in case._log], float).reshape(-1, len(classes))
+    beliefs = np.array([step.belief for *_, step in case._log], float).reshape(-1, len(classes))
     table["belief"] = beliefs[:, case.policy.event if len(classes) == 2 else case.step.decision]
     table[[f"P({label})" for label in classes]] = beliefs
+    if case.step.total is not None:
+        table["total"] = [step.total for *_, step in case._log]
     return table.astype({"cost": float}).assign(column=[column.name for column, *_ in case._log])
 
 # %% ../../nbs/02_acquisition/06_policy.ipynb #40070374

@@ -49,7 +49,7 @@ def walk(machine: Machine, terms: Terms, codes: Array) -> tuple[Array, Array, Ar
         states[rows] = machine.after(states[rows], questions, answers)
     return asked, states, costs
 
-# %% ../../nbs/02_acquisition/05_walk.ipynb #af4c470b
+# %% ../../nbs/02_acquisition/05_walk.ipynb #4efd46f9
 class Step(NamedTuple):
     "What a policy does next. Questions and classes are given by position."
 
@@ -58,6 +58,7 @@ class Step(NamedTuple):
     decision: int  # the best class, were it to stop here
     settled: bool = True  # False if skips leave the case undecided
     risk_range: tuple[float, float] | None = None  # the lowest and highest risk still possible, for a card
+    total: int | None = None  # of a protocol's points so far
 
 # %% ../../nbs/02_acquisition/05_walk.ipynb #414debf6
 class Paths:

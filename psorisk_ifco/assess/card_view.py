@@ -44,13 +44,14 @@ def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut 
     tables = {name: corrected(make, card, fixed, held.cells) for name, make in makers.items()}
     return tables | {"selection": selection}
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #b6962f91
+# %% ../../nbs/05_assess/15_card_view.ipynb #16e95698
 class CardModel(Model):
     card: ScoreCard
     holds = ScoreCard
     nouns, resamples = ("card", "cards"), 200
 
     def __init__(self, card: ScoreCard) -> None:
+        self.has_page = True
         self.card, self.columns, self.target, past = card, card.columns, card.target, card.history
         self.classes, self.features, self.heading = [card.non_event, card.event], card.features, card.heading
         self.description = f"A card of {len(card)} condition{'s' * (len(card) != 1)}"

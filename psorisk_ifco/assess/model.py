@@ -58,7 +58,7 @@ class HeldOut(NamedTuple):
 
 Observed = tuple[dict[str, Array], pd.Series]  # figures for each row, and the use of each column
 
-# %% ../../nbs/05_assess/14_model.ipynb #496bc1d3
+# %% ../../nbs/05_assess/14_model.ipynb #fe8a50e9
 class Model(Protocol):
     description: str  # such as "A card of 5 conditions"
     origin: Origin
@@ -75,6 +75,7 @@ class Model(Protocol):
     actions: Callable[..., pd.DataFrame] | None = None  # what it would do at other beliefs, if it can say
     card: ScoreCard | None = None
     policy: "Policy | None" = None
+    has_page: bool = False  # its card or policy has `to_sql`, `to_html` and `to_markdown`
 
     def beliefs(self, frame: pd.DataFrame) -> Array:
         "Each row's probability of each class."

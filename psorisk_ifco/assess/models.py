@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VIEWS', 'ClassifierModel', 'as_model', 'is_model', 'as_policy']
 
-# %% ../../nbs/05_assess/17_models.ipynb #d30b9a34
+# %% ../../nbs/05_assess/17_models.ipynb #941bfe34
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from ..acquisition.policy import Policy
 from .card_view import CardModel
 from .model import Model, Origin
-from .policy_view import InterviewModel, PlannedModel, PolicyModel
+from .policy_view import InterviewModel, PlannedModel, PolicyModel, ProtocolModel
 from .sample import Sample
 from ..core.table import Array
 
@@ -38,8 +38,8 @@ class ClassifierModel(Model):
         best = getattr(self.origin.estimator, "best_estimator_", None)  # of a grid search
         return None if best is None else as_model(best).was_fitted_to(sample, refit)
 
-# %% ../../nbs/05_assess/17_models.ipynb #bc059a62
-VIEWS: list[Any] = [CardModel, InterviewModel, PlannedModel, PolicyModel]
+# %% ../../nbs/05_assess/17_models.ipynb #fe981f41
+VIEWS: list[Any] = [CardModel, InterviewModel, PlannedModel, ProtocolModel, PolicyModel]
 
 
 def as_model(given: Any) -> Model:

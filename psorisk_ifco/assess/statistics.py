@@ -127,13 +127,16 @@ def calibration_slope(cells: pd.DataFrame) -> Estimate:
     centred = x - information @ x / information.sum()
     return around(slope, n2 @ ((y - fitted) * centred) ** 2 / (information @ centred**2) ** 2)
 
-# %% ../../nbs/05_assess/08_statistics.ipynb #23f0f187
+# %% ../../nbs/05_assess/08_statistics.ipynb #7ccbe191
 def summary(cells: pd.DataFrame) -> pd.DataFrame:
     "One row for each statistic that the cells allow: its estimate, and the interval's lower and upper ends."
     found = {}
     if "correct" in cells:
         found["Accuracy"] = share(cells, cells["correct"])
         found["Cost"], found["Questions"] = mean(cells, cells["cost"]), mean(cells, cells["questions"])
+    if "flagged" in cells and "event" in cells:
+        found["Sensitivity"] = share(cells, cells["flagged"], cells["event"])
+        found["Specificity"] = share(cells, ~cells["flagged"], ~cells["event"])
     if "undecided" in cells:
         found["Undecided"] = share(cells, cells["undecided"])
     if "loss" in cells:

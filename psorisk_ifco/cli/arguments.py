@@ -123,7 +123,7 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--special", **special, metavar="COLUMN=N,N", help="codes such as -999, which are not amounts")
     return add
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #7e5da724
+# %% ../../nbs/09_cli/02_arguments.ipynb #f37443b0
 def _add_fit(command: Parser) -> None:
     add = _add_learning(command, "card")
     add("--require", **_COLUMNS, help="must be on the card")
@@ -151,6 +151,12 @@ def _add_plan(command: Parser) -> None:
     add("--error-costs", metavar="FILE", help="a table with a row per true class and a column per decision")
     add("--budget", type=float, metavar="X", help="the average cost to spend on a case")
     add("--questions", type=float, metavar="X", help="the average number of questions to ask")
+    add = command.add_argument_group("a protocol on one page").add_argument
+    add("--protocol", action="store_true", help="fixed questions, whole points, and two stops after each")
+    add("--min-sensitivity", type=float, metavar="X", help="the share of events to catch, such as 0.9")
+    add("--min-specificity", type=float, metavar="X", help="the share of other cases to clear")
+    add("--max-questions", type=int, metavar="N", help="the most that any case is asked (default 10)")
+    add("--ask-order", **_COLUMNS, help="one stage of asking; repeat it for each, from first to last")
     _add_reading(command)
 
 # %% ../../nbs/09_cli/02_arguments.ipynb #76b5aa75
@@ -176,7 +182,7 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #39350d4a
+# %% ../../nbs/09_cli/02_arguments.ipynb #72ef802c
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help=_MODEL)
@@ -197,7 +203,7 @@ def _add_report(command: Parser) -> None:
 
 def _add_export(command: Parser) -> None:
     add = command.add_argument
-    add("model", metavar="CARD", help="a saved card")
+    add("model", metavar="MODEL", help="a saved card or protocol")
     add("-o", "--output", metavar="FILE", help=".sql, .html, .md or .json (default: standard output)")
     add(
         "--format",
@@ -212,7 +218,7 @@ def _add_export(command: Parser) -> None:
     add("--keep", **_COLUMNS, help="columns to select too, such as an id")
     add("--reasons", type=_count, nargs="?", const=3, default=0, metavar="N", help="add the top N reasons")
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #52e0c05f
+# %% ../../nbs/09_cli/02_arguments.ipynb #70df5e49
 class _ShowVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version  # slower than all the rest of --help
@@ -237,7 +243,13 @@ def build_parser() -> Parser:
         ("predict", "scoring", _add_predict, "MODEL FILE", "score every row of a file"),
         ("ask", "asking", _add_ask, "MODEL", "take one case through the questions, in the terminal"),
         ("report", "reporting", _add_report, "MODEL FILE", "validate a card or a policy"),
-        ("export", "exporting", _add_export, "CARD", "turn a card into SQL, an HTML calculator or Markdown"),
+        (
+            "export",
+            "exporting",
+            _add_export,
+            "MODEL",
+            "turn a card or a protocol into SQL, a calculator or Markdown",
+        ),
     ]:
         sentence, usage = f"{summary[0].upper()}{summary[1:]}.", f"%(prog)s {usage} [options]"
         command = commands.add_parser(

@@ -5,9 +5,12 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #c142249c
+# %% ../../nbs/09_cli/07_asking.ipynb #1c39546e
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
+from itertools import product
+from string import ascii_lowercase
 from typing import Any
 
 import pandas as pd
@@ -18,10 +21,12 @@ from .inputs import cost_table, model_frame, open_table
 from .labelling import labelled_model
 from .terminal import say, step
 from ..core.columns import Column
-from ..core.numerals import BLANK, read_numeral, written
+from ..core.numerals import BLANK, read_numeral
+from ..core.phrases import range_words
 from ..core.spellings import are_yes_no
 from ..core.values import text_of, truth_of
 from ..data.dictionary import find_names
+from ..export.answers import Answer
 from ..export.text import percent
 
 # %% ../../nbs/09_cli/07_asking.ipynb #f7e5c77b
@@ -65,8 +70,8 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     is_bare_percent = column.unit == "%" and not numeral.unit and numeral.number not in column.special
     return typed + "%" * is_bare_percent
 
-# %% ../../nbs/09_cli/07_asking.ipynb #184ec5a1
-def _hint(column: Column) -> str:
+# %% ../../nbs/09_cli/07_asking.ipynb #260a8383
+def _hint(column: Column, has_menu: bool) -> str:
     "What to type."
     unit, hint = column.caption.unit or column.unit, "one of these"
     if column.kind == "flag" and not column.caption.values:
@@ -77,21 +82,39 @@ def _hint(column: Column) -> str:
             if column.unit == "%"
             else "a number" + f", in {unit}" * bool(unit)
         )
-        low, high = (None if end is None else written(end, column.unit) for end in column.caption.range)
-        hint += (
-            f", from {low} to {high}"
-            if low and high
-            else f", at least {low}"
-            if low
-            else f", at most {high}" * bool(high)
-        )
+        hint += f", {range_words(column)}".removesuffix(", ")
+        hint += ", or a letter" * has_menu
     return hint + f", or {_MISSING!r} if the record has none" * column.has_missing
 
 
+def _keyed(column: Column, choices: Sequence[Answer]) -> dict[str, Answer]:
+    "A sheet's answers, by keys that cannot be taken for a value. A flag needs none."
+    if column.kind == "flag":
+        return {}
+    numbers = [str(number) for number in range(1, len(choices) + 1)]
+    if column.kind == "category" and "1" in _menu(column) and "1" not in column.levels:
+        return dict(zip(numbers, choices, strict=True))
+    letters = ("".join(each) for size in (1, 2) for each in product(ascii_lowercase, repeat=size))
+    free = (
+        key
+        for key in letters
+        if column.kind == "number" or column.spellings.known_as(key) not in column.levels
+    )
+    return dict(zip(free, choices, strict=False))
+
+
+def _listed(column: Column, keyed: dict[str, Answer]) -> dict[str, str]:
+    "The words to show beside each key."
+    if keyed:
+        return {key: answer.words for key, answer in keyed.items()}
+    values = _menu(column) if column.kind == "category" else {value: value for value in column.caption.values}
+    return {key: column.caption.word(value) for key, value in values.items()}
+
+# %% ../../nbs/09_cli/07_asking.ipynb #ed48d73a
 def _ask(case: Case, column: Column, show_price: bool) -> None:
-    say(f"\n{column.title} ({_hint(column)}{f'; costs {case.price:g}' * show_price})")
-    listed = _menu(column) if column.kind == "category" else {value: value for value in column.caption.values}
-    for key, words in zip(listed, map(column.caption.word, listed.values()), strict=True):
+    keyed = _keyed(column, case.choices)
+    say(f"\n{column.title} ({_hint(column, bool(keyed))}{f'; costs {case.price:g}' * show_price})")
+    for key, words in _listed(column, keyed).items():
         say(f"  {words}" if key == words else f"  {key}. {words}")
     while True:
         try:
@@ -101,8 +124,11 @@ def _ask(case: Case, column: Column, show_price: bool) -> None:
         if not sys.stdin.isatty():
             say(typed)
         try:
-            value = read_answer(column, typed)
-            case.skip() if value is None else case.answer(value)
+            if (key := typed.strip().lower()) in keyed:
+                case.choose(keyed[key])
+            else:
+                value = read_answer(column, typed, from_menu=not keyed)
+                case.skip() if value is None else case.answer(value)
             return
         except ValueError as error:
             say(f"{error} Try again, or press Enter to skip.")
@@ -117,9 +143,7 @@ def _belief(case: Case) -> str:
         )
     risks = case.risk_range or [case.belief.iloc[case.policy.event]]
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
-    if outcome := case.policy.heading.outcome:
-        return f"Risk of {outcome}: {risk}"
-    return f"Risk that {case.policy.target} is {text_of(classes[case.policy.event])}: {risk}"
+    return f"{case.policy.heading.risk_words(case.policy.target, classes[case.policy.event])}: {risk}"
 
 # %% ../../nbs/09_cli/07_asking.ipynb #76e3af4c
 def _policy(model: Model, options: Namespace) -> tuple[Policy, float | None]:
@@ -148,7 +172,7 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-# %% ../../nbs/09_cli/07_asking.ipynb #61753736
+# %% ../../nbs/09_cli/07_asking.ipynb #898ec358
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
     policy, threshold = _policy(labelled_model(options), options)
@@ -159,7 +183,7 @@ def ask(options: Namespace) -> None:
     say(_belief(case))
     while case.column is not None:
         _ask(case, case.column, has_prices)
-        say(_belief(case))
+        say(f"Total: {case.step.total}. " * (case.step.total is not None) + _belief(case))
     if case.decision is None:
         say("\nNo decision: it depends on the answers that were skipped.")
     else:

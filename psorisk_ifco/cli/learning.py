@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #02700220
+# %% ../../nbs/09_cli/05_learning.ipynb #1a544c2d
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -25,7 +25,15 @@ from ..core.table import read_target
 from ..data.files import typed_frame
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
-_FIGURES = {"Accuracy": ".3f", "Cost": ".4g", "Cost of mistakes": ".4g", "Questions": ".2f", "AUC": ".3f"}
+_FIGURES = {
+    "Accuracy": ".3f",
+    "Sensitivity": ".3f",
+    "Specificity": ".3f",
+    "Cost": ".4g",
+    "Cost of mistakes": ".4g",
+    "Questions": ".2f",
+    "AUC": ".3f",
+}
 
 # %% ../../nbs/09_cli/05_learning.ipynb #afd16543
 def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> dict[str, Any] | None:
@@ -174,7 +182,7 @@ def fit(options: Namespace) -> None:
     card = replace(model.card_, history=history)
     _show(card, model, training, options)
 
-# %% ../../nbs/09_cli/05_learning.ipynb #633299f5
+# %% ../../nbs/09_cli/05_learning.ipynb #b0b49fe5
 def plan(options: Namespace) -> None:
     "`psorisk plan`"
     training = _training(options)
@@ -186,12 +194,16 @@ def plan(options: Namespace) -> None:
         costs["misclassification_costs"] = inputs.error_costs(
             options.error_costs, classes, options, caption_of(training.y)
         )
+    stages = [column_names([stage], list(training.X), "--ask-order") for stage in options.ask_order]
+    protocol = {
+        name: getattr(options, name) for name in ("min_sensitivity", "min_specificity", "max_questions")
+    }
+    protocol |= {"printable": options.protocol, "ask_order": stages or None}
     from psorisk_ifco.acquisition.estimator import IFCO
-    from psorisk_ifco.acquisition.planned import PlannedPolicy
 
     given = {name: value for name, value in costs.items() if value is not None}
-    model = (IFCO.paper if options.paper else IFCO)(**training.settings, **given)
+    model = (IFCO.paper if options.paper else IFCO)(**training.settings, **given, **protocol)
     with step("Planning (the first run also compiles)"):
         model.fit(*training[:3])
-    policy = PlannedPolicy(replace(model.policy_.about, **training.roles), model.policy_.numbers)
+    policy = model.policy_.described(**training.roles)
     _show(policy, model, training, options)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['load_model']
 
-# %% ../../nbs/09_cli/03_models.ipynb #b97ccb28
+# %% ../../nbs/09_cli/03_models.ipynb #5eb89e96
 from importlib import import_module
 
 from ..assess.model import Model
@@ -15,11 +15,12 @@ _VIEWS = {  # for each kind of file: a module of `assess`, and its class
     "card": ("card_view", "CardModel"),
     "interview": ("policy_view", "InterviewModel"),
     "policy": ("policy_view", "PlannedModel"),
+    "protocol": ("policy_view", "ProtocolModel"),
 }
 
 
 def load_model(path: str) -> Model:
-    "The card, interview or policy in a file."
+    "The card, interview, policy or protocol in a file."
     text = read_model_file(path)
     try:
         kind = open_model(text)[0]

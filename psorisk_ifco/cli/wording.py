@@ -8,7 +8,7 @@ __all__ = ['as_options']
 # %% ../../nbs/09_cli/10_wording.ipynb #dfd86055
 import re
 
-# %% ../../nbs/09_cli/10_wording.ipynb #eba048a9
+# %% ../../nbs/09_cli/10_wording.ipynb #f3da9fd3
 _AS_OPTIONS = {
     "model_size": "--size",
     "max_points": "--max-points",
@@ -18,6 +18,11 @@ _AS_OPTIONS = {
     "feature_costs": "--cost or --costs",
     "misclassification_costs": "--error-costs",
     "question_budget": "--questions",
+    "min_sensitivity": "--min-sensitivity",
+    "min_specificity": "--min-specificity",
+    "max_questions": "--max-questions",
+    "ask_order": "--ask-order",
+    "Use IFCO.protocol()": "Add --protocol",
     "give a budget": "give a --budget",
     "class_weight": "--class-weight",
     "sampling_weights=True": "--sampling-weights",

@@ -6,7 +6,7 @@
 __all__ = ['NO_CAPTION', 'NO_HEADING', 'Caption', 'captions_of', 'caption_of', 'note_captions', 'withheld_of', 'note_withheld',
            'Heading']
 
-# %% ../../nbs/08_core/11_captions.ipynb #b5519dbb
+# %% ../../nbs/08_core/11_captions.ipynb #f00923b0
 import json
 import math
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from .values import text_of
+from .values import text_of, truth_of
 
 # %% ../../nbs/08_core/11_captions.ipynb #d13179e8
 @dataclass(frozen=True)
@@ -157,7 +157,7 @@ def note_withheld(frame: pd.DataFrame, reasons: Mapping[str, str]) -> None:
     "Mark these columns of `frame` as no predictors."
     frame.attrs[_WITHHELD] = json.dumps(dict(reasons))
 
-# %% ../../nbs/08_core/11_captions.ipynb #b0c2c864
+# %% ../../nbs/08_core/11_captions.ipynb #af2e6ae5
 @dataclass(frozen=True)
 class Heading:
     "The words for a card or a policy."
@@ -166,6 +166,14 @@ class Heading:
     outcome: str = ""  # the event, as in "Risk of ..."
     notes: str = ""  # who it is for
     classes: dict[str, str] = field(default_factory=dict, hash=False)  # their words, if there are over two
+
+    def risk_words(self, target: str, event: object) -> str:
+        "What the risk is of. A yes/no target is usually named for its event."
+        if self.outcome:
+            return f"Risk of {self.outcome}"
+        if truth_of(text_of(event)):
+            return "Risk of the event" if target == "target" else f"Risk of {target}"
+        return f"Risk that {target} is {text_of(event)}"
 
     def updated(self, **given: str | None) -> Self:
         "This heading with the parts that are not None."

@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['MAX_BUTTONS', 'Button', 'buttons', 'number_box', 'as_calculator']
 
-# %% ../../nbs/06_export/03_calculator.ipynb #d87adcc0
+# %% ../../nbs/06_export/03_calculator.ipynb #54672f51
 import math
 from typing import Any, NamedTuple
 
-from ..core.numerals import written
-from ..core.phrases import interval_of, level_words, unit_words
+from ..core.phrases import interval_of, level_words, range_words, unit_words
 from .sheet import INSTRUCTION, Question, Sheet
 from .text import filled
 
@@ -34,22 +33,13 @@ def buttons(question: Question) -> list[Button]:
         found.append(Button(" or ".join(cases).capitalize(), default.points, default.words))
     return found
 
-# %% ../../nbs/06_export/03_calculator.ipynb #4741df4e
+# %% ../../nbs/06_export/03_calculator.ipynb #ddd0ba92
 def number_box(question: Question) -> dict[str, Any] | None:
     "What the page needs to read a typed number, or None if the question takes none."
     column = question.column
     if not (question.per_unit or (column.kind == "number" and column.caption.range != (None, None))):
         return None
-    low, high = (None if end is None else written(end, column.unit) for end in column.caption.range)
-    valid = (
-        f"{low} to {high}"
-        if low and high
-        else f"at least {low}"
-        if low
-        else f"at most {high}"
-        if high
-        else ""
-    )
+    valid = range_words(column)
     bands = [interval_of(column, band, band) for band in range(len(column.cuts))]
     codes = [(value, value, column.code(value)) for value in (*column.special, *column.unseen_special)]
     codes += [(*span, column.missing_code) for span in column.declared.spans]
