@@ -2228,6 +2228,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                           'psorisk_ifco.core.events._shown': ('08_core/events.html#_shown', 'psorisk_ifco/core/events.py'),
                                           'psorisk_ifco.core.events.class_position': ( '08_core/events.html#class_position',
                                                                                        'psorisk_ifco/core/events.py'),
+                                          'psorisk_ifco.core.events.coded_class': ( '08_core/events.html#coded_class',
+                                                                                    'psorisk_ifco/core/events.py'),
                                           'psorisk_ifco.core.events.event_position': ( '08_core/events.html#event_position',
                                                                                        'psorisk_ifco/core/events.py'),
                                           'psorisk_ifco.core.events.settled_event': ( '08_core/events.html#settled_event',

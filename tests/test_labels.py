@@ -13,7 +13,7 @@ import pyreadstat
 import pytest
 from scipy import sparse
 
-from psorisk_ifco import IFCO, PSORisk, ReadingWarning, ScoreCard, read_table
+from psorisk_ifco import IFCO, PSORisk, ReadingWarning, ScoreCard, read_table, validate
 from psorisk_ifco.cli.main import main
 from psorisk_ifco.cli.models import load_model
 from psorisk_ifco.core.captions import Caption, caption_of, captions_of
@@ -161,6 +161,10 @@ def test_the_event_is_settled_or_named_by_a_code_or_its_label(card):
     for positive in 2, "alive":
         named = PSORisk(positive=positive).fit(X, y).card_
         assert (named.event, named.heading.outcome) == (2, "Status: Alive")
+    typed = ScoreCard.from_lines({"age >= 65": 1}, curve=(0, 1))
+    by_label, by_code = (typed.recalibrate(X, y, positive=positive) for positive in ("Dead", 1))
+    assert by_label.risks == by_code.risks and by_label.direction == 1
+    assert str(validate(typed, X, y, positive="Alive")) == str(validate(typed, X, y, positive=2))
     with pytest.raises(ValueError, match=r"holds 1 \(Dead\) and 2 \(Alive\)"):
         PSORisk(positive="Died").fit(X, y)
     with pytest.raises(ValueError, match=r"blank .* or has a missing code in"):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'STEADY_ROWS', 'validate', 'drift_report']
 
-# %% ../../nbs/05_assess/01_validation.ipynb #c6e443eb
+# %% ../../nbs/05_assess/01_validation.ipynb #5eb02a8e
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -36,6 +36,7 @@ from .study import study_of
 from .subgroups import subgroup_table, with_coded_subgroups
 from .wording import METHODS, internal_method, names_of, notes_on, subject_of
 from ..core.coding import assuming
+from ..core.events import coded_class
 from ..core.notices import relaying, warn
 from ..core.table import Label, check_names
 from ..core.values import text_of
@@ -52,9 +53,9 @@ def _choose_kind(asked: str, is_seen: bool | None, model: Model, sample: Sample)
         return "internal"
     return "apparent" if is_seen else "external" if asked == "external" else "as_is"
 
-# %% ../../nbs/05_assess/01_validation.ipynb #04d2562f
+# %% ../../nbs/05_assess/01_validation.ipynb #7356690f
 def _final(model: Model, sample: Sample, positive: Label | None, random_state: Any) -> Model:
-    model = model.for_labels(sample.classes, positive)
+    model = model.for_labels(sample.classes, coded_class(positive, sample.target))
     if not model.classes:
         resampling.check_cases(sample)
         model = fit_whole(recipe_of(model), sample, random_state)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['event_rows', 'refit', 'recalibrated']
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #a51add62
+# %% ../../nbs/03_card/10_recalibration.ipynb #ecd0c80b
 import math
 from dataclasses import replace
 from typing import Any
@@ -19,12 +19,13 @@ from .evidence import restored
 from .model import AnyCard, Card, counts_of
 from .risks import Curve
 from ..core.aligned import check_aligned
+from ..core.events import coded_class
 from ..core.numerals import number_of
 from ..core.table import Array, Label, read_target
 from ..core.values import text_of
 from ..core.weights import class_sums, evidence, read_weights
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #c0bc3936
+# %% ../../nbs/03_card/10_recalibration.ipynb #472f5334
 def _same(label: Label, other: Label) -> bool:
     text, other_text = text_of(label), text_of(other)
     return text == other_text or (number_of(text) is not None and number_of(text) == number_of(other_text))
@@ -33,7 +34,7 @@ def _same(label: Label, other: Label) -> bool:
 def event_rows(card: Card, y: Any, n_rows: int, positive: Label | None = None) -> Array:
     "Whether each label in `y` is the card's event. Both outcomes must occur."
     classes, positions = read_target(y, n_rows)
-    labels, event = classes.tolist(), card.event if positive is None else positive
+    labels, event = classes.tolist(), card.event if positive is None else coded_class(positive, y)
     if len(labels) != 2:
         raise ValueError(f"The target must hold two classes, but holds {len(labels):,}: {labels[:5]}.")
     is_event = np.array([_same(label, event) for label in labels])

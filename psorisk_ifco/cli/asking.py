@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #1c39546e
+# %% ../../nbs/09_cli/07_asking.ipynb #b141bd09
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ from ..core.columns import Column
 from ..core.numerals import BLANK, read_numeral
 from ..core.phrases import range_words
 from ..core.spellings import are_yes_no
-from ..core.values import text_of, truth_of
+from ..core.values import truth_of
 from ..data.dictionary import find_names
 from ..export.answers import Answer
 from ..export.text import percent
