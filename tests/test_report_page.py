@@ -14,6 +14,7 @@ from scipy.special import expit
 from test_calculator import OFFLINE
 
 import psorisk_ifco as pi
+from psorisk_ifco.assess.style import unplain
 from psorisk_ifco.core.captions import Caption, note_captions
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -38,7 +39,7 @@ y = X.pop("raw_y")
 
 
 def report_on(estimator):
-    options = {"against": "raw_old", "subgroups": ["raw_ca", "raw_age"], "reference": X[:300]}
+    options = {"against": "raw_old", "subgroups": ["raw_ca", "raw_bp"], "reference": X[:300]}
     return pi.validate(estimator, X, y, resamples=5, **options)
 
 
@@ -61,7 +62,7 @@ def test_no_raw_name_is_on_the_page(report):
     assert len(report.warnings) >= 2
     for each in report, report_on(pi.IFCO(exclude="raw_old")):
         shown = html.unescape(re.sub(r"base64,[^\"]*", "", each.to_html()))
-        assert not re.findall(r".{0,60}raw_.{0,20}", shown + str(each))
+        assert not re.findall(r".{0,60}(?:raw_|u200c).{0,20}", shown + str(each))
         assert all(words in shown for words in (LONG, PERSIAN, JAPANESE, "転移性", "Death in hospital"))
     assert set(report.odds_ratios["column"]) == {"raw_age", "raw_bp", "raw_ca"}
 
@@ -114,7 +115,7 @@ def test_right_to_left_text_moves_nothing_beside_it(page):
 
 def words_on(ax):
     ax.figure.canvas.draw()
-    found = " ".join(" ".join(text.get_text() for text in ax.findobj(Text)).split())
+    found = unplain(" ".join(text.get_text() for text in ax.findobj(Text)))
     plt.close(ax.figure)
     return found
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['joined_captions', 'Names', 'titles', 'with_unit', 'outcome_of']
 
-# %% ../../nbs/05_assess/27_names.ipynb #3e3a875f
+# %% ../../nbs/05_assess/27_names.ipynb #606a4dfe
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -17,7 +17,7 @@ from ..core.captions import NO_CAPTION, NO_HEADING, Caption, Heading, captions_o
 from ..core.columns import Column
 
 _OUTCOME = "psorisk_ifco.outcome"
-_QUOTED = re.compile(r"""(?<!\w)(['"])(.+?)\1(?!\w)""")
+_QUOTED = re.compile(r"""(?<!\w)(['"])((?:\\.|[^\\])*?)\1(?!\w)""")  # as `repr` writes text
 _Column = TypeVar("_Column", bound=Column)
 
 # %% ../../nbs/05_assess/27_names.ipynb #8532c641
@@ -34,7 +34,14 @@ def joined_captions(columns: Iterable[Column], *tables: Any) -> dict[str, Captio
             found[name] = _joined(found.get(name, NO_CAPTION), caption)
     return {name: caption for name, caption in found.items() if caption != NO_CAPTION}
 
-# %% ../../nbs/05_assess/27_names.ipynb #6eb75130
+# %% ../../nbs/05_assess/27_names.ipynb #38b2a4a7
+def _unescaped(quoted: re.Match[str]) -> str:
+    "`repr` spells out some letters, such as the joiner inside Persian words."
+    return re.sub(
+        r"(?<!\\)\\(?:u([0-9a-c][0-9a-f]{3})|x(a0))", lambda code: chr(int(code[1] or code[2], 16)), quoted[2]
+    )
+
+
 class Names(NamedTuple):
     "What a person calls a model, its outcome and its columns."
 
@@ -57,7 +64,7 @@ class Names(NamedTuple):
         "A message with each quoted name as its label."
         for name, caption in self.captions.items():
             text = text.replace(caption.naming(name), repr(name))
-        return _QUOTED.sub(lambda found: found[1] + self.title(found[2]) + found[1], text)
+        return _QUOTED.sub(lambda found: found[1] + self.title(_unescaped(found)) + found[1], text)
 
     def model(self, model: Any) -> Any:
         "A card or a policy, printing in these words."

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['CURVE_SIZE', 'MOST_LISTED', 'CURVES', 'DASHES', 'HEADLINES', 'Picture', 'isolated', 'page_html']
 
-# %% ../../nbs/05_assess/24_page.ipynb #3749dff6
+# %% ../../nbs/05_assess/24_page.ipynb #3e882322
 import base64
 import io
-import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -17,6 +16,7 @@ from markupsafe import Markup, escape
 
 from . import plots
 from .sections import Section, shortened
+from .style import direction_runs, unplain
 from ..core.notices import collecting
 from ..core.saving import FORMAT_VERSION
 from ..export.text import filled, visible
@@ -39,7 +39,7 @@ HEADLINES = (
     "risk_groups",
 )  # the sections that come before the curves
 
-# %% ../../nbs/05_assess/24_page.ipynb #7e4e9f00
+# %% ../../nbs/05_assess/24_page.ipynb #ae266246
 class Picture(NamedTuple):
     "A curve on the page."
 
@@ -51,7 +51,7 @@ class Picture(NamedTuple):
 def _key(line: Any) -> dict[str, Any]:
     from matplotlib.colors import to_hex
 
-    words, style = " ".join(line.get_label().replace(r"\$", "$").split()), line.get_linestyle()
+    words, style = unplain(line.get_label()), line.get_linestyle()
     look = {"color": to_hex(line.get_color()), "dashes": DASHES.get(style, "none"), "is_dot": style == "None"}
     return {"words": words, **look}
 
@@ -76,19 +76,10 @@ def _pictures(tables: dict[str, pd.DataFrame]) -> Iterator[Picture]:
     names.sort(key=lambda name: is_whole and not name.endswith("roc"))
     return (_picture(*CURVES[name], tables[name]) for name in names)
 
-# %% ../../nbs/05_assess/24_page.ipynb #1db7a129
-_RIGHT_TO_LEFT = "\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
-_WITHIN = (
-    r"""(?:[^A-Za-z<>≤≥=,;()'"“”]|[A-Z][A-Za-z0-9]*+)"""  # of a name; the report's own words are lower case
-)
-_RUN = re.compile(rf"([{_RIGHT_TO_LEFT}](?:{_WITHIN}*[{_RIGHT_TO_LEFT}])?)")
-_NAME = re.compile(rf"[{_RIGHT_TO_LEFT}]{_WITHIN}*")  # a text that is one name
-
-
+# %% ../../nbs/05_assess/24_page.ipynb #5c4e6cab
 def isolated(text: object) -> Markup:
     "`text` as HTML that shows it literally, and in the order in which it was written."
-    words = visible(str(text))
-    parts = ["", words] if _NAME.fullmatch(words) else _RUN.split(words)
+    parts = direction_runs(visible(str(text)))
     return Markup().join(Markup("<bdi>%s</bdi>") % x if at % 2 else escape(x) for at, x in enumerate(parts))
 
 # %% ../../nbs/05_assess/24_page.ipynb #6f2eac73

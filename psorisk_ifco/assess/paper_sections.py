@@ -49,7 +49,7 @@ def _amount(value: float) -> str:
         else f"{value:z.4g}"
     )
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #e1ad102b
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #e8920b3b
 def _cohort_cell(row: Any) -> str:
     if row.answer or row.column == CASES:
         return f"{row.n:,.0f}" + f" ({counted(row.share)})" * (0 < row.share < 1)
@@ -72,6 +72,7 @@ def _cohort(cohort: pd.DataFrame, names: Names, paper: Paper) -> Section:
         .mask(rows["is_missing"], "Missing")
         .mask((rows["answer"] == "") & (rows["column"] != CASES), "Median (quartiles)")
     )
+    answers = answers.mask(rows["column"] == CASES, "Number")
     target = names.title(names.target).rstrip(":?") or "Outcome"
     prefix = f"{target}: " * (len(target) <= LONGEST_HEADING)
     headings = ["All" if each == ALL else prefix + names.word(each) for each in outcomes]
@@ -129,8 +130,9 @@ def _odds_ratios(odds: pd.DataFrame) -> Section:
         chart(logs, low, high, [0], "Log scale"),
     )
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #38ac9460
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #4a6dcbe7
 def _likelihood_ratios(ratios: pd.DataFrame) -> Section:
+    ratios = ratios.dropna(subset=["positive", "negative"])  # a cut-off that flags all cases, or none
     table = {"Score": list(ratios["flags"])} if "flags" in ratios else {}
     table["Risk"] = [f"≥ {counted(risk)}" for risk in ratios["risk"]]
     table |= {"LR+": _ratios(ratios, "positive"), "LR−": _ratios(ratios, "negative")}
