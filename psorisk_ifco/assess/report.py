@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'ORDER', 'ON_THE_PAGE', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #71faf194
+# %% ../../nbs/05_assess/22_report.ipynb #eedb5786
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -36,7 +36,7 @@ TITLES = {
 }
 # The sections in order: how well it does, on whom, the details, and what a paper's methods need.
 ORDER = (
-    *("metrics", "comparison", "errors", "risk_groups"),
+    *("metrics", "comparison", "rival_risks", "errors", "risk_groups"),
     *("sample_size", "cohort", "odds_ratios", "cutoffs", "likelihood_ratios", "band_ratios"),
     *("subgroups", "selection", "importance", "drift", "drift_bands"),
     *("methods", "tripod", "settings"),
