@@ -116,6 +116,13 @@ def test_the_cohort_is_that_of_the_rows_repeated():
     assert found.loc[("ward", "B"), "n"] == (died["ward"] == "B").sum()
 
 
+def test_a_few_numbers_are_listed_and_limits_make_bands():
+    table = X.assign(stage=np.array([0.5, 2, 10, np.nan])[X.index % 4], crp=["<5", "20", "60", "150"] * 200)
+    found = pi.validate(CARD, table, y).cohort.query("outcome == '(all)' and n > 0").groupby("column")
+    assert found.get_group("stage")["answer"].tolist() == ["0.5", "2", "10", "missing"]
+    assert found.get_group("stage")["n"].tolist() == found.get_group("crp")["n"].tolist() == [200] * 4
+
+
 def test_sampling_weights_weigh_the_shares_and_not_the_counts():
     found = pi.validate(CARD, X, y, WEIGHTS).cohort.set_index(["column", "answer", "outcome"])
     expected = [X["smoker"].sum(), np.average(X["smoker"], weights=WEIGHTS)]

@@ -97,7 +97,7 @@ def test_it_fits_and_no_cell_is_overprinted(page, media, width):
 def test_it_is_dark_on_a_dark_screen_but_not_on_paper(page):
     def brightness(media):
         page.emulate_media(media=media, color_scheme="dark")
-        style = page.eval_on_selector("td", "cell => getComputedStyle(cell).backgroundColor")
+        style = page.eval_on_selector(".psorisk-report", "all => getComputedStyle(all).backgroundColor")
         return int(re.findall(r"\d+", style)[0])
 
     assert brightness("screen") < 50 and brightness("print") == 255

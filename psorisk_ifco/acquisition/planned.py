@@ -132,7 +132,7 @@ class PlannedPolicy(Policy, Saved):
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #26dd7f38
+# %% ../../nbs/02_acquisition/17_planned.ipynb #4cc801f8
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
@@ -148,7 +148,7 @@ def _summary(policy: PlannedPolicy) -> str:
         f"Columns to ask from: {n:,}.",
         f"It always decides {policy.verdict(first.step.decision) if heading.outcome else first.decision!r}."
         if first.column is None
-        else f"It starts with {first.column.title!r}.",
+        else f"It starts with '{first.column.title}'.",
         f"Likelihoods: {model}. Solver: {policy.solver}{gap}.",
     ]
     if blanks := sorted(column.title for column in policy.columns if column.has_missing):

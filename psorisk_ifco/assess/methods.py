@@ -176,7 +176,7 @@ def _others(study: Study, tables: Tables) -> Iterator[Said]:
     if "drift" in tables:
         yield "16 20c", "The cases were compared with a reference table by the population stability index."
 
-# %% ../../nbs/05_assess/57_methods.ipynb #faac769d
+# %% ../../nbs/05_assess/57_methods.ipynb #b1727648
 def _size(study: Study, size: pd.DataFrame) -> Iterator[Said]:
     first, needed = size.iloc[0], size["needed"].max()
     if study.candidates:
@@ -201,7 +201,11 @@ def _size(study: Study, size: pd.DataFrame) -> Iterator[Said]:
         linear = (
             f"{first['linear_parameters']:,}, which ask for {so_many(size['linear_needed'].max(), 'case')}"
         )
-        yield "10", f"Each cut-off on offer counted as a parameter; counting each number once gives {linear}."
+        yield (
+            "10",
+            "Cut-offs near each number's quantiles counted as one parameter each; counting each number once "
+            f"gives {linear}.",
+        )
 
 
 def _software(study: Study, settings: pd.DataFrame) -> Iterator[Said]:

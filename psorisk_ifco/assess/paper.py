@@ -82,7 +82,7 @@ def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
         "sample_size": sample_size_table(cases_in_hand(study.sample), study.fixed, auc, study.candidates)
     }
 
-# %% ../../nbs/05_assess/50_paper.ipynb #dc2d3c09
+# %% ../../nbs/05_assess/50_paper.ipynb #574bf709
 class Paper(NamedTuple):
     "The parts of a report that a paper needs."
 
@@ -100,7 +100,7 @@ def paper_of(study: Study) -> Paper:
     tables["settings"] = settings_table(study)
     paragraphs = methods_of(study, study.tables | tables)
     said = [item for paragraph in paragraphs for items, _ in paragraph for item in items.split()]
-    has = [*study.tables, *tables, *["sheet"] * (study.model.card is not None)]
+    has = [*study.tables, *tables, *["sheet"] * (study.model.card is not None or study.model.has_page)]
     tables["tripod"] = tripod_table(said, has, study.kind == "internal")
     methods = "\n\n".join(" ".join(text for _, text in paragraph) for paragraph in paragraphs)
     labelled = {name: study.names.on(table) for name, table in tables.items()}

@@ -155,7 +155,7 @@ def _band_ratios(ratios: pd.DataFrame) -> Section:
     caption = "The same for each result by itself, which keeps what a cut-off throws away."
     return Section("band_ratios", "Likelihood ratios of each result", caption, pd.DataFrame(table), 2)
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #645c86cf
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #8d809bdf
 def _basis(size: pd.DataFrame) -> str:
     first = size.iloc[0]
     if "parameters" not in size:
@@ -173,7 +173,8 @@ def _basis(size: pd.DataFrame) -> str:
     if first["parameters"] == first["linear_parameters"]:
         return f"{text}number, and one for each answer but the first to any other question."
     return (
-        f"{text}cut-off on offer, each category but the first, and each blank or code that could count. That "
+        f"{text}cut-off that a card's search would try, each category but the first, and each blank or code "
+        "that could count. That "
         "is strict, "
         f"since neighbouring cut-offs overlap. With one parameter for each number there would be "
         f"{first['linear_parameters']:,}, which need {size['linear_needed'].max():,.0f} cases."

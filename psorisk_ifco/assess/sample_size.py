@@ -6,7 +6,7 @@
 __all__ = ['SHRINKAGE', 'OPTIMISM', 'MARGIN', 'OE_WIDTH', 'SLOPE_WIDTH', 'AUC_WIDTH', 'USUAL_SHARE', 'HIGHEST_AUC', 'greatest_r2',
            'to_build', 'r2_at', 'Candidates', 'count_candidates', 'to_test', 'cases_in_hand', 'sample_size_table']
 
-# %% ../../nbs/05_assess/54_sample_size.ipynb #5114923b
+# %% ../../nbs/05_assess/54_sample_size.ipynb #a3b045a3
 import math
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -22,6 +22,7 @@ from ..core.intervals import Z
 from ..core.table import Array
 from ..export.sheet import RISK_FLOOR
 from ..search.candidates import search_column
+from ..search.estimator import PSORisk
 from ..search.settings import constraints
 
 SHRINKAGE, OPTIMISM, MARGIN = 0.9, 0.05, 0.05  # Riley's marks for building a model
@@ -56,7 +57,7 @@ def r2_at(auc: float, rate: float) -> float:
     fits = rate * log_expit(evidence + logit(rate)) + (1 - rate) * log_expit(evidence - logit(rate))
     return 1 - (1 - greatest_r2(rate)) * math.exp(-2 * np.average(fits, weights=weights))
 
-# %% ../../nbs/05_assess/54_sample_size.ipynb #5c7acaf8
+# %% ../../nbs/05_assess/54_sample_size.ipynb #1b7e54fc
 class Candidates(NamedTuple):
     "What a search chose from."
 
@@ -68,15 +69,14 @@ class Candidates(NamedTuple):
 def count_candidates(model: Model, sample: Sample) -> Candidates:
     "Those of the search that made `model`, if it is run on `sample`."
     origin, counts = model.origin, []
-    how, own = reading_of(origin), {column.name: column for column in model.columns if model.policy}
-    cuts_its_own = origin.search == "PSORisk" and origin.is_ours and not origin.settings["published"]
+    how, is_card = reading_of(origin), model.card is not None
+    seeks_cuts = origin.is_ours and not (is_card and origin.settings["published"])
+    wanted = constraints(origin.settings if seeks_cuts and is_card else PSORisk().get_params())
     for name in [name for name in origin.searched or sample.frame if name in sample.frame]:
         with quietly(), suppress(ValueError, TypeError):  # a pipeline may read what a survey cannot
             found = sample.survey(sample.frame[name], how)
             found.neutral_blanks = how.neutral_blanks
-            column = own.get(name) or found.column()
-            if cuts_its_own:
-                column = search_column(found, constraints(origin.settings), sample.cases())
+            column = search_column(found, wanted, sample.cases()) if seeks_cuts else found.column()
             steps, has_slope = len(column.cuts), column.kind == "number"
             linear = column.n_answers - 1 - steps + has_slope
             counts.append((column.n_answers - 1 if steps else linear, linear))
