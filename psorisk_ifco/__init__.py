@@ -13,6 +13,7 @@ _HOMES = {
     "read_table": "data.files",
     # cards
     "PSORisk": "search.estimator",
+    **dict.fromkeys(["PSORiskSurvival", "PSORiskOrdinal"], "search.other_outcomes"),
     "ScoreCard": "card.scorecard",
     # policies
     "IFCO": "acquisition.estimator",

@@ -65,7 +65,8 @@ def places(node):
 def check_works(model):
     card = getattr(model, "card", model)
     if any(column.caption.range != (None, None) for column in card.columns):
-        return str(card)  # its range refuses the cases below
+        assert str(card)
+        return  # its range refuses the cases below
     cases = some_cases(card, 20)
     risks = card.risk(cases)
     assert ((risks > 0) & (risks < 1)).all() and len(card.reasons(cases)) == len(cases)

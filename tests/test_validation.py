@@ -29,8 +29,8 @@ from psorisk_ifco import (
 )
 from psorisk_ifco.acquisition.planned import PlannedPolicy
 from psorisk_ifco.assess.models import as_model
-from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.assess.resampling import is_training_table
+from psorisk_ifco.assess.sample import read_sample
 from psorisk_ifco.core import workers
 from psorisk_ifco.core.chance import NoSignalWarning
 

@@ -226,9 +226,9 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #1891d43f
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #f1edb39a
 def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy | Protocol, dict[str, str]]:
-    frame, classes, labels, _, leaked = rows
+    frame, classes, labels, _, leaked, _ = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
     budget, published = _budget(given), bool(given["published"])
     losses = read_losses(given["misclassification_costs"], classes.tolist())

@@ -16,7 +16,6 @@ from .adding import with_line
 from .model import AnyCard, Condition, History
 from .notation import read_points
 from .printing import wordings
-from .risks import Curve
 from ..core.columns import Column
 from ..core.numerals import written
 from ..core.values import text_of
@@ -59,7 +58,7 @@ def _moved(column: Column, moves: Mapping[Any, Any]) -> Column:
     column.codes(pd.Series(list(moves.values()), dtype=object))  # refuses a cut-off of 15 among percents
     return replace(column, cuts=tuple(new[old.index(cut)] if cut in old else cut for cut in column.cuts))
 
-# %% ../../nbs/03_card/11_editing.ipynb #e5cfbd84
+# %% ../../nbs/03_card/11_editing.ipynb #0ffd1bad
 def edited(
     card: AnyCard,
     frame: pd.DataFrame,
@@ -67,7 +66,7 @@ def edited(
     cutoffs: Mapping[str, Mapping[float, float]],
 ) -> AnyCard:
     "The card with new points, lines and cut-offs, and nothing that was fitted to the old ones."
-    card = replace(card, risks=Curve(0.0, card.direction), history=History())
+    card = replace(card, risks=card.risks.unfitted(card.direction), history=History())
     for line, value in points.items():
         card = _with_points(card, line, read_points(value, str(line)), frame)
     lines, columns = {number: line for number, line in enumerate(card.conditions) if line.points}, {}

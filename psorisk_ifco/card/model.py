@@ -6,7 +6,7 @@
 __all__ = ['MAX_CONDITIONS', 'MAX_POINTS', 'AnyCard', 'Condition', 'question_of', 'totals', 'Count', 'History', 'counts_of',
            'Card', 'answered']
 
-# %% ../../nbs/03_card/03_model.ipynb #e0adfa95
+# %% ../../nbs/03_card/03_model.ipynb #8f42f88b
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,8 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from .risks import HUGE, Risks
+from .risks import HUGE
+from .several import Risks
 from ..core.captions import NO_HEADING, Heading
 from ..core.columns import Column, count_unseen, warn_unseen
 from ..core.table import Array, Label, as_frame, check_names, is_partitioned
@@ -60,7 +61,7 @@ def totals(choices: Iterable[Iterable[int]]) -> list[int]:
         found = {total + more for total in found for more in points}
     return sorted(found)
 
-# %% ../../nbs/03_card/03_model.ipynb #82309851
+# %% ../../nbs/03_card/03_model.ipynb #95e97a7c
 class Count(NamedTuple):
     "How many rows had a score, and how many of them had the event."
 
@@ -81,6 +82,7 @@ class History:
     searched: tuple[str, ...] = field(default=(), compare=False)  # the columns that its search chose from
     weighted_by: str = ""  # the columns of its training file that held the weights and the groups
     grouped_by: str = ""
+    timed_by: str = ""  # and the times, for a survival card
 
     def __post_init__(self) -> None:
         if self.prevalence is not None and not 0 < self.prevalence < 1:
@@ -102,7 +104,7 @@ def counts_of(scores: Array, n: Array, events: Array, per_unit: bool) -> list[Co
         n, events = np.bincount(alike, n), np.bincount(alike, events)
     return list(map(Count, scores.tolist(), n.tolist(), events.tolist()))
 
-# %% ../../nbs/03_card/03_model.ipynb #18d4d5f3
+# %% ../../nbs/03_card/03_model.ipynb #d750297f
 @dataclass(frozen=True, repr=False)
 class Card:
     "Lines, and the risk that goes with each total of their points."
@@ -128,6 +130,16 @@ class Card:
     def features(self) -> list[str]:
         "The columns that the conditions use."
         return [column.name for column in self.columns]
+
+    @property
+    def horizons(self) -> list[float]:
+        "The times in a survival card's risk table."
+        return list(self.risks.horizons)
+
+    @property
+    def grades(self) -> list[Label]:
+        "An ordinal card's grades, from the lowest up."
+        return list(self.risks.grades)
 
     @cached_property
     def per_unit(self) -> bool:
@@ -212,7 +224,7 @@ def _risk_at(risks: Risks, scores: Array) -> Array:
             return risks.at(np.arange(low, high + 1)).take(scores - low)
     return risks.at(scores)
 
-# %% ../../nbs/03_card/03_model.ipynb #f03aa62d
+# %% ../../nbs/03_card/03_model.ipynb #0576e4b0
 def _check(card: Card) -> None:
     if len(card) > MAX_CONDITIONS:
         raise ValueError(f"The card has {len(card):,} conditions; the limit is {MAX_CONDITIONS}.")
@@ -227,7 +239,7 @@ def _check(card: Card) -> None:
     for condition in card.conditions:
         _check_condition(card, condition)
     if card.per_unit and card.risks.formula is None:
-        raise ValueError("A card with a per-unit line needs a curve: no table can list its scores.")
+        raise ValueError("A card with a per-unit line needs one curve: no table can list its scores.")
     card.risks.check(lambda: card.scores)
     _check_groups(card.groups)
 

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['risk_words', 'title', 'wordings', 'risk_table', 'column_notes', 'sheet_of']
 
-# %% ../../nbs/03_card/04_printing.ipynb #82502fc2
+# %% ../../nbs/03_card/04_printing.ipynb #7f5e809f
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,11 @@ from ..core.words import either
 from ..export.sheet import Question, Sheet
 from ..export.text import default_note, percent, visible
 
-# %% ../../nbs/03_card/04_printing.ipynb #bea77770
+# %% ../../nbs/03_card/04_printing.ipynb #869a98c3
 def risk_words(card: Card) -> str:
+    if card.grades:
+        outcome = card.heading.outcome or card.target
+        return "Chance of each grade" + (f" of {outcome}" if outcome != "target" else "")
     return card.heading.risk_words(card.target, card.event)
 
 
@@ -38,26 +42,29 @@ def wordings(card: Card) -> list[str]:
         for line in card.conditions
     ]
 
-# %% ../../nbs/03_card/04_printing.ipynb #a1559bda
+# %% ../../nbs/03_card/04_printing.ipynb #4e2826b5
 def risk_table(card: Card) -> pd.DataFrame:
     seen = {count.score: count for count in card.history.counts}
     scores = list(seen) if card.per_unit else card.scores
     if card.history.prevalence is not None:
         seen = {}
     _, n, events = np.array([seen.get(score, (score, 0, 0)) for score in scores], float).reshape(-1, 3).T
-    rows = np.where(n > 0, n, np.nan)
-    lower, upper = wilson(events / rows, rows)
-    table = {
+    table: dict[str, Any] = {
         "score": scores,
-        "risk": card.risk_at(scores),
+        **{each.name: each.risks for each in card.risks.columns(np.array(scores))},
         "n": n,
-        "events": events,
-        "observed": events / rows,
     }
-    groups = {"group": group_at(card, card.risk_at(scores))} if card.groups else {}
-    return pd.DataFrame({**table, "lower": lower, "upper": upper, **groups})
+    if not card.grades:
+        table["events"] = events
+    if not card.risks.scope:  # with censoring, the share of events is no rate
+        rows = np.where(n > 0, n, np.nan)
+        table["observed"] = events / rows
+        table["lower"], table["upper"] = wilson(events / rows, rows)
+    if card.groups:
+        table["group"] = group_at(card, card.risk_at(scores))
+    return pd.DataFrame(table)
 
-# %% ../../nbs/03_card/04_printing.ipynb #6fb90c9f
+# %% ../../nbs/03_card/04_printing.ipynb #1fa519e7
 def _seen(rate: float, lower: float, upper: float) -> str:
     seen = percent(rate, 0) if 0 < rate < 1 else "all" if rate else "none"
     return f"{seen} ({' to '.join(dict.fromkeys([percent(lower, 0), percent(upper, 0)]))})"
@@ -65,21 +72,24 @@ def _seen(rate: float, lower: float, upper: float) -> str:
 
 def _printed_risks(card: Card, table: pd.DataFrame) -> pd.DataFrame:
     "Counts appear if the card has any."
-    printed = {
-        "Score": [f"{score:.4g}" for score in table["score"]],
-        "Risk": list(map(card.risks.printed, table["risk"])),
-    }
+    printed = [("Score", [f"{score:.4g}" for score in table["score"]])]
+    for _, heading, risks, words in card.risks.columns(table["score"].to_numpy()):
+        printed.append((visible(heading), list(map(words, risks.tolist()))))
     if card.groups:
-        printed["Group"] = list(map(visible, table["group"]))
+        printed.append(("Group", list(map(visible, table["group"]))))
     if table["n"].any():
-        printed["Rows"] = [f"{n:,.0f}" for n in table["n"]]
-        printed["Events"] = [f"{events:,.0f}" for events in table["events"]]
-        printed["Seen (95% interval)"] = [
-            _seen(row.observed, row.lower, row.upper) if row.n else "" for row in table.itertuples()
+        counted = {"Rows": "n", "Events": "events"}
+        printed += [
+            (heading, [f"{x:,.0f}" for x in table[name]])
+            for heading, name in counted.items()
+            if name in table
         ]
-    return pd.DataFrame(printed)
+    if table["n"].any() and "observed" in table:
+        rates = table[["n", "observed", "lower", "upper"]].to_numpy().tolist()
+        printed.append(("Seen (95% interval)", [_seen(*rate) if n else "" for n, *rate in rates]))
+    return pd.DataFrame([cells for _, cells in printed], [heading for heading, _ in printed]).T
 
-# %% ../../nbs/03_card/04_printing.ipynb #c7d35e46
+# %% ../../nbs/03_card/04_printing.ipynb #0737cd40
 def column_notes(question: Question) -> list[str]:
     column, notes = question.column, []
     codes = [*column.caption.missing, *map(text_of, column.special if question.per_unit else ())]
@@ -101,7 +111,7 @@ def _groups_note(card: Card) -> str:
         f"{starts[-1]} or more",
     ]
     named = (f"{group.name}, {span}" for group, span in zip(card.groups, spans, strict=True))
-    return f"Groups by risk: {'; '.join(named)}."
+    return f"Groups by {f'risk {card.risks.scope}'.strip()}: {'; '.join(named)}."
 
 
 def _notes(card: Card) -> list[str]:
@@ -111,16 +121,18 @@ def _notes(card: Card) -> list[str]:
     ]
     if card.per_unit and (curve := card.risks.formula):
         notes.append(f"For any score, risk = 1 / (1 + exp(-({curve[0]:.6g} + {curve[1]:.6g} × score))).")
+    if card.risks.competing:
+        notes.append("Risks allow for competing events: each is the chance that this event comes first.")
     if len(card.groups) > 1:
         notes.append(_groups_note(card))
     return list(map(visible, [*notes, *card.history.notes, *filter(None, [card.history.source])]))
 
-# %% ../../nbs/03_card/04_printing.ipynb #dca74b4f
+# %% ../../nbs/03_card/04_printing.ipynb #ddbf42a7
 def sheet_of(card: Card) -> Sheet:
     "The card as plain data."
     about = [f"{risk_words(card)}."] * bool(card.heading.title) + card.heading.notes.splitlines()
     table = risk_table(card)
-    listed = () if card.per_unit else zip(table["score"].tolist(), table["risk"].tolist(), strict=True)
+    scores = [] if card.per_unit else card.scores
     return Sheet(
         title(card),
         [visible(line) for line in about if line.strip()],
@@ -128,7 +140,12 @@ def sheet_of(card: Card) -> Sheet:
         card.rising,
         _printed_risks(card, table),
         _notes(card),
-        {score: (risk, card.risks.printed(risk)) for score, risk in listed},
+        {
+            score: (risk, card.risks.printed(risk))
+            for score, risk in zip(scores, card.risk_at(scores).tolist(), strict=True)
+        },
         card.risks.formula if card.per_unit else None,
         card.groups,
+        {each.name: each.risks.tolist() for each in card.risks.columns(np.array(scores))},
+        visible(card.risks.scope),
     )

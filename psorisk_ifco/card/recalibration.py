@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['event_rows', 'refit', 'recalibrated']
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #ecd0c80b
+# %% ../../nbs/03_card/10_recalibration.ipynb #57322f45
 import math
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from .calibration import calibrate
 from .evidence import restored
 from .model import AnyCard, Card, counts_of
 from .risks import Curve
+from .targets import target_for, with_risks
 from ..core.aligned import check_aligned
 from ..core.events import coded_class
 from ..core.numerals import number_of
@@ -60,14 +61,10 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
     n, hits = np.bincount(groups, weights), np.bincount(groups, weights * events)
     return distinct[n > 0], n[n > 0], hits[n > 0]
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #0bfff054
-def refit(
-    card: AnyCard, X: Any, y: Any, sample_weight: Any, positive: Label | None, sampling: bool = False
+# %% ../../nbs/03_card/10_recalibration.ipynb #388370b0
+def _with_curve(
+    card: AnyCard, points: Array, y: Any, sample_weight: Any, positive: Label | None, sampling: bool
 ) -> AnyCard:
-    "The card with its curve and counts fitted to these rows."
-    check_aligned(X, y, "y")
-    check_aligned(X, sample_weight, "sample_weight")
-    points = card.points(X)
     weights, had_event = read_weights(sample_weight, len(points)), event_rows(card, y, len(points), positive)
     weights, labels = np.ones(len(points)) if weights is None else weights, had_event.astype(np.intp)
     worth = evidence(class_sums(weights, labels, 2), sampling)
@@ -76,18 +73,34 @@ def refit(
         raise ValueError("One of the two classes has no weight, so no risks can be fitted.")
     counted = counts_of(scores, n, events, card.per_unit)
     (intercept, slope), counts = restored(calibrate(scores, n, events), counted, worth.restoring)
-    if card.risks.trend and card.direction * slope < -_FLAT:  # a card with only lines has no trend yet
-        raise ValueError(
-            f"In these rows higher scores go with a {'lower' if slope < 0 else 'higher'} risk of the event, "
-            "unlike on the card. Check that the right label is the event, and the signs of the points."
-        )
-    cases = "rows" if worth.are_counts else "cases"
-    source = f"Risks are fitted to {n.sum():,.0f} {cases}, without refitting the points."
-    # The search alone no longer gives this card, so its settings go.
-    history = replace(card.history, counts=tuple(counts), prevalence=None, source=source, settings={})
+    history = replace(card.history, counts=tuple(counts))
     return replace(card, risks=Curve(intercept, slope if abs(slope) > _FLAT else 0.0), history=history)
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #7cbba910
+
+def refit(
+    card: AnyCard, X: Any, y: Any, sample_weight: Any, positive: Label | None, sampling: bool = False
+) -> AnyCard:
+    "The card with its risks and counts fitted to these rows."
+    check_aligned(X, y, "y")
+    check_aligned(X, sample_weight, "sample_weight")
+    if card.risks.scope:
+        fitted = with_risks(card, card.points(X), target_for(card, y, sample_weight, sampling, positive))
+    else:
+        fitted = _with_curve(card, card.points(X), y, sample_weight, positive, sampling)
+    if (
+        card.risks.trend and card.direction * fitted.risks.trend < -_FLAT
+    ):  # a card with only lines has no trend yet
+        raise ValueError(
+            f"In these rows higher scores go with a {'lower' if card.direction > 0 else 'higher'} risk of "
+            "the event, unlike on the card. Check that the right label is the event, "
+            "and the signs of the points."
+        )
+    n, cases = sum(count.n for count in fitted.history.counts), "rows" if sample_weight is None else "cases"
+    source = f"Risks are fitted to {n:,.0f} {cases}, without refitting the points."
+    # The search alone no longer gives this card, so its settings go.
+    return replace(fitted, history=replace(fitted.history, prevalence=None, source=source, settings={}))
+
+# %% ../../nbs/03_card/10_recalibration.ipynb #a10dbc62
 def _logit(rate: float) -> float:
     return math.log(rate / (1 - rate))
 
@@ -110,7 +123,7 @@ def _shift_for_counts(card: Card, prevalence: float) -> float:
     if card.history.prevalence is not None:
         return _logit(prevalence) - _logit(card.history.prevalence)
     _, n, events = np.reshape(card.history.counts, (-1, 3)).sum(axis=0)
-    if not 0 < events < n:
+    if card.risks.scope or not 0 < events < n:
         raise ValueError(
             "The card has no counts to show what prevalence its risks assume. "
             "Pass X too: rows from the new population, which need no outcomes."

@@ -114,13 +114,14 @@ class Rules:
                 row &= sum(points[need.column] >= need.points for need in requirements) >= at_least
         return held.T
 
-# %% ../../nbs/03_card/06_rules.ipynb #11d005de
+# %% ../../nbs/03_card/06_rules.ipynb #30c32dbc
 def _rules_text(found: Rules) -> str:
     risk = f"{100 * found.min_risk:.6g}% or more"
+    scope = visible(f" {found.card.risks.scope}".rstrip())
     if found.min_score == math.inf or found.max_score == -math.inf:
-        return f"No case reaches a risk of {risk}."
+        return f"No case reaches a risk of {risk}{scope}."
     cut = f"{found.min_score:z.6g} or more" if found.card.direction > 0 else f"{found.max_score:z.6g} or less"
-    parts = [f"A risk of {risk} is a score of {cut}."]
+    parts = [f"A risk of {risk}{scope} is a score of {cut}."]
     if found.rules:
         parts.append("\n\nOR\n".join(map(repr, found.rules)))
     if found.card.per_unit:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ScoreCard']
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #6d1db241
+# %% ../../nbs/03_card/00_scorecard.ipynb #31d4b7f2
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -20,16 +20,17 @@ from .printing import risk_table, sheet_of, wordings
 from .reasons import find_reasons
 from .recalibration import recalibrated
 from .rules import Rules, find_rules
-from .typed_in import typed_card
+from .targets import focused
+from .typed_in import Outcomes, typed_card
 from ..core.columns import relabelled
 from ..core.saving import Saved
-from ..core.table import Label, as_frame, check_names
+from ..core.table import Array, Label, as_frame, check_names
 from ..export.calculator import as_calculator
 from ..export.sheet import answer_table, sheet_table
 from ..export.sql import as_sql
 from ..export.text import as_html, as_markdown, as_text
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #d6e0e799
+# %% ../../nbs/03_card/00_scorecard.ipynb #48a419c1
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Card, Saved):
     "A points card. It is immutable: editing and recalibration return a new one."
@@ -62,6 +63,21 @@ class ScoreCard(Card, Saved):
         "One row per score: its risk, and the rows, events and event rate (with a 95% interval) seen at it."
         return risk_table(self)
 
+    def at(self, horizon_or_grade: Any) -> Self:
+        "The card with `risk`, groups, rules and interview that go by that horizon, or that grade and up."
+        return focused(self, horizon_or_grade)
+
+    def risk(self, X: Any, horizon: Any = None) -> Array:
+        "Each row's probability of the event. On a survival card, by the `horizon`, or by its main one."
+        return super().risk(X) if horizon is None else self.at(horizon).risk(X)
+
+    def chances(self, X: Any) -> pd.DataFrame:
+        "Each row's line of the risk table: its risk, its risk by each horizon, or its chance of each grade."
+        frame = as_frame(X)
+        return pd.DataFrame(
+            {each.name: each.risks for each in self.risks.columns(self.points(frame))}, frame.index
+        )
+
     def assumed(self, X: Any) -> pd.DataFrame:
         "For each row and each of `features`: whether the card did not know the value, and so assumed one."
         frame = as_frame(X)
@@ -84,9 +100,9 @@ class ScoreCard(Card, Saved):
         heading = self.heading.updated(title=title, outcome=outcome, notes=notes)
         return replace(self, columns=relabelled(self.columns, labels), heading=heading)
 
-    def grouped(self, lowest_risks: Mapping[str, Any] | None) -> Self:
+    def grouped(self, lowest_risks: Mapping[str, Any] | None, horizon: Any = None) -> Self:
         "The same card with risk groups, such as {'low': 0, 'moderate': 0.1, 'high': 0.3}."
-        return replace(self, groups=read_groups(lowest_risks))
+        return replace(self if horizon is None else self.at(horizon), groups=read_groups(lowest_risks))
 
     def group(self, X: Any) -> pd.Categorical:
         "Each row's risk group."
@@ -113,13 +129,18 @@ class ScoreCard(Card, Saved):
         target: str | None = None,
         event: Label | None = None,
         non_event: Label | None = None,
+        horizons: Any = None,
+        competing: Sequence[Label] | None = None,
+        grades: Sequence[Label] | None = None,
     ) -> Self:
         """A published score, from plain text or {condition: points}.
 
         Its risks are a table {score: risk}, a logistic `curve` (intercept, slope), or fitted to `X` and `y`.
         `X` also tells it the categories that no line names. `event` is the label whose risk it gives.
+        With `horizons` or `grades`, each score in the table has a list: one risk for each of them.
         """
-        return typed_card(cls, lines, risks, curve, X, y, sample_weight, target, event, non_event)
+        said = Outcomes(target, event, non_event, horizons, competing, grades)
+        return typed_card(cls, lines, risks, curve, X, y, sample_weight, said)
 
     def recalibrate(
         self,

@@ -5,22 +5,22 @@
 # %% auto #0
 __all__ = ['ClusterRows']
 
-# %% ../../nbs/08_core/31_cluster.ipynb #33ec6b9e
+# %% ../../nbs/08_core/31_cluster.ipynb #31cfd54c
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add
 from typing import Any
 
 import dask
+import dask.dataframe
 import numpy as np
 import pandas as pd
 
 from .captions import caption_of
 from .events import event_position
 from .merging import PartialSurvey, merge_surveys, partial_survey
-from .outcomes import BINARY
 from .reading import Reading, screened, table_mark
-from .rows import Block, Builder, Training, check_usable, on_grid, target_name
+from .rows import Block, Builder, Training, built, check_usable, on_grid, target_name
 from .survey import Survey
 from .table import Array, Label, as_frame, check_width, is_partitioned, read_target
 from .values import compact
@@ -70,11 +70,22 @@ def _targets(X: Any, y: Any, sample_weight: Any) -> list[tuple[Any, Any]]:
     weights = [None] * X.npartitions if sample_weight is None else _partitions(sample_weight)
     return list(zip(_partitions(y), weights, strict=True))
 
-# %% ../../nbs/08_core/31_cluster.ipynb #eeebadfd
-def _partition(worth: Evidence, classes: Array, frame: pd.DataFrame, y: pd.Series, weight: Any) -> Training:
+# %% ../../nbs/08_core/31_cluster.ipynb #fe225a9d
+def _dealt(X: Any, y: Array, sums: Array) -> tuple[Any, list[Any]]:
+    ends = X.map_partitions(len).compute().to_numpy().cumsum()
+    if ends[-1] != len(y):
+        raise ValueError(f"X has {ends[-1]:,} rows but the target has {len(y):,}.")
+    labels = [dask.delayed(pd.Series(part)) for part in np.split(y, ends[:-1])]
+    shares = [dask.delayed(np.ascontiguousarray(part)) for part in np.split(sums, ends[:-1], axis=1)]
+    return dask.dataframe.from_delayed(labels, meta=pd.Series(y[:0])), shares
+
+# %% ../../nbs/08_core/31_cluster.ipynb #92e4c190
+def _partition(
+    worth: Evidence, classes: Array, frame: pd.DataFrame, y: pd.Series, weight: Any, sums: Any
+) -> Training:
     own_classes, labels, weights = _read(y, weight)
     labels = (own_classes == classes[1]).astype(np.uint8)[labels]
-    rows = Training(as_frame(frame), classes, labels, None, {})
+    rows = Training(as_frame(frame), classes, labels, None, {}, sums)
     return rows.weighted(on_grid(worth.cases(weights, labels)))
 
 
@@ -91,24 +102,27 @@ def _merge_tables(first: list[PartialSurvey], second: list[PartialSurvey]) -> li
 def _block(build: Builder, event: Label, names: list[str], part: Training) -> Block:
     assert part.weights is not None
     columns = {name: compact(part.frame[name]) for name in names}
-    return build(columns, *BINARY.row_sums((part.classes == event)[part.labels], part.weights))
+    return built(build, columns, part.weights, (part.classes == event)[part.labels], part.sums)
 
 
 def _count(count: Callable[..., Any], args: tuple[Any, ...], block: Block) -> Any:
     return count(block, 0, len(block.weights), *args)
 
-# %% ../../nbs/08_core/31_cluster.ipynb #5d07dfcd
+# %% ../../nbs/08_core/31_cluster.ipynb #61cdacf0
 class ClusterRows:
     "`Rows` from a Dask DataFrame, with a target and weights that are partitioned like it."
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, reading: Reading) -> None:
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, reading: Reading, sums: Array | None = None
+    ) -> None:
+        y, shares = (y, [None] * X.npartitions) if sums is None else _dealt(X, y, sums)
         targets = _targets(X, y, sample_weight)
         self.names = as_frame(pd.DataFrame(columns=X.columns)).columns.tolist()
         check_width(len(self.names))
         reading.check(self.names)
         self.target, self._reading = target_name(y), reading
-        sums, sizes = zip(*dask.compute(*(_task(_target_sums, *pair) for pair in targets)), strict=True)
-        by_class = pd.concat(sums).groupby(level=0).sum()
+        totals, sizes = zip(*dask.compute(*(_task(_target_sums, *pair) for pair in targets)), strict=True)
+        by_class = pd.concat(totals).groupby(level=0).sum()
         by_class = by_class[by_class[0] > 0]
         self.classes = np.asarray(by_class.index)
         self.evidence = evidence(by_class.to_numpy(), reading.sampling_weights)
@@ -119,8 +133,8 @@ class ClusterRows:
         if self.target in self.names:
             self.ignored[self.target] = "the target"
         read = partial(_partition, self.evidence, self.classes)
-        parts = zip(_partitions(X), targets, sizes, strict=True)
-        self._parts = [_task(read, frame, *target) for frame, target, size in parts if size]
+        parts = zip(_partitions(X), targets, shares, sizes, strict=True)
+        self._parts = [_task(read, frame, *target, own) for frame, target, own, size in parts if size]
 
     def _usable(self) -> list[str]:
         check_usable(self.names, self.ignored)

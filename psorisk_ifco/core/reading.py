@@ -22,7 +22,7 @@ from .survey import Survey
 from .table import Array, Label, check_names
 from .values import Labels, Values, labels_of
 
-# %% ../../nbs/08_core/19_reading.ipynb #987ff0a6
+# %% ../../nbs/08_core/19_reading.ipynb #f6a1c9b2
 @dataclass(frozen=True)
 class Reading:
     "The user's instructions on how to read the table."
@@ -36,6 +36,7 @@ class Reading:
     event_needed_by: str | None = None  # a setting that cannot do with an assumed event
     neutral_blanks: bool = False  # being missing is never a predictor
     sampling_weights: bool = False
+    outcomes: Mapping[str, str] = field(default_factory=dict)  # columns that hold the target, and which part
 
     def hints(self, name: str, mark: Mark) -> Hints:
         "What it says of one column, in a table whose decimal `mark` is this."
@@ -47,9 +48,11 @@ class Reading:
         return name in self.trusted or name in self.categorical
 
     def withheld(self, frame: pd.DataFrame) -> dict[str, str]:
-        "The columns that their file marks as no predictors, unless the user asked for them."
+        "Columns that hold the target, or that their file marks as no predictors and nobody asked for."
         marked = withheld_of(frame).items()
-        return {name: why for name, why in marked if name in frame and name not in self.trusted}
+        return {name: why for name, why in marked if name in frame and name not in self.trusted} | {
+            **self.outcomes
+        }
 
     def check(self, available: Collection[str]) -> None:
         "Raise an error if an instruction names a column that is not `available`."

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Parameters', 'MAX_SPECIAL', 'listed', 'names_in', 'by_column', 'numbers_by_column', 'reading', 'recorded']
 
-# %% ../../nbs/08_core/07_settings.ipynb #1bce9f7c
+# %% ../../nbs/08_core/07_settings.ipynb #26ca84c4
+import datetime
 import math
 import numbers
 from collections.abc import Iterable, Mapping
@@ -57,7 +58,7 @@ def numbers_by_column(given: Parameters, setting: str, most: int) -> dict[str, l
             raise ValueError(f"`{setting}` has {len(found[name])} values for {name!r}; the limit is {most}.")
     return found
 
-# %% ../../nbs/08_core/07_settings.ipynb #6af0cb97
+# %% ../../nbs/08_core/07_settings.ipynb #56c1dbc2
 def reading(given: Parameters) -> Reading:
     "How to read the table."
     special = numbers_by_column(given, "special", MAX_SPECIAL)
@@ -67,13 +68,15 @@ def reading(given: Parameters) -> Reading:
         categorical=set(names_in(given["categorical"])),
         special=special,
         exclude=set(names_in(given["exclude"])),
-        positive=given["positive"],
+        positive=given.get("positive"),
         neutral_blanks=blanks == "neutral",
         sampling_weights=bool(given.get("sampling_weights")),
     )
 
-# %% ../../nbs/08_core/07_settings.ipynb #decf7bc9
+# %% ../../nbs/08_core/07_settings.ipynb #da29f882
 def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        value = value / np.timedelta64(1, "D")
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, Mapping):

@@ -131,7 +131,7 @@ def reason_texts(question: Question) -> tuple[float, list[str]]:
         texts[column.new_code] = f"{column.title} has a value that is new to the card (another was assumed)"
     return least, texts
 
-# %% ../../nbs/06_export/01_sheet.ipynb #cab9d3db
+# %% ../../nbs/06_export/01_sheet.ipynb #543b8032
 RISK_FLOOR = 1e-6  # no case is certain
 MAX_LOG_ODDS = math.log(1 / RISK_FLOOR - 1)
 INSTRUCTION = "Choose one answer to each question, and add up the points."
@@ -156,3 +156,7 @@ class Sheet(NamedTuple):
     risks: dict[int, tuple[float, str]]  # for each score that a case can reach: its risk, and that in print
     curve: tuple[float, float] | None  # an intercept and a slope instead, where scores need not be whole
     groups: tuple[RiskGroup, ...]
+    chances: dict[
+        str, list[float]
+    ]  # each column of risks, by its name for programs, at the scores of `risks`
+    scope: str  # "by 365 days" or "of severe", if `risks` is the main one of several

@@ -67,33 +67,33 @@ def name_if_assumed(column: Column, value: Sql) -> Sql:
     marks = column.is_assumed(np.arange(column.new_code + 1)).tolist()
     return by_code(column, value, [f", {column.name}" * mark for mark in marks])
 
-# %% ../../nbs/06_export/04_sql.ipynb #3b25e8bd
-def _group(sheet: Sheet, risk: Sql) -> dict[str, Sql]:
-    "The `risk_group` column, if there are groups. Listed scores are placed here, safe from rounding."
-    if not sheet.groups:
-        return {}
-    if sheet.curve is not None:
-        tests = [
-            (fill("x >= lowest", x=risk, lowest=lowest), name) for name, lowest in reversed(sheet.groups)
-        ]
-        return {"risk_group": case(tests)}
-    names = {
-        score: [name for name, lowest in sheet.groups if at >= lowest][-1]
-        for score, (at, _) in sheet.risks.items()
-    }
-    return {"risk_group": case(list(names.items()), on=exp.column("points"))}
-
-
-def _risk(sheet: Sheet, points: Sql) -> Sql:
-    if sheet.curve is None:
-        return exp.cast(
-            case([(score, risk) for score, (risk, _) in sheet.risks.items()], on=points), "DOUBLE"
-        )
-    odds = fill("(a + b * x)", a=sheet.curve[0], b=sheet.curve[1], x=points)
+# %% ../../nbs/06_export/04_sql.ipynb #a5d5173f
+def _risk_on(curve: tuple[float, float]) -> Sql:
+    odds = fill("(a + b * x)", a=curve[0], b=curve[1], x=exp.column("points"))
     clipped = "CASE WHEN x > high THEN high WHEN x < low THEN low ELSE x END"
     return fill(
         "1.0 / (1 + EXP(-x))", "postgres", x=fill(clipped, x=odds, high=MAX_LOG_ODDS, low=-MAX_LOG_ODDS)
     )
+
+
+def _by_score(sheet: Sheet, results: Sequence[Any]) -> Sql:
+    return case(list(zip(sheet.risks, results, strict=True)), on=exp.column("points"))
+
+
+def _risks(sheet: Sheet) -> dict[str, Sql]:
+    if sheet.curve is not None:
+        return {"risk": _risk_on(sheet.curve)}
+    return {name: exp.cast(_by_score(sheet, risks), "DOUBLE") for name, risks in sheet.chances.items()}
+
+
+def _group(sheet: Sheet) -> Sql:
+    "Listed scores are placed in their groups here, safe from the engine's rounding."
+    if curve := sheet.curve:
+        return case(
+            [(fill("x >= p", x=_risk_on(curve), p=lowest), name) for name, lowest in sheet.groups[::-1]]
+        )
+    reached = ([name for name, lowest in sheet.groups if risk >= lowest] for risk, _ in sheet.risks.values())
+    return _by_score(sheet, [names[-1] for names in reached])
 
 
 def _reason_parts(question: Question, value: Sql) -> tuple[Sql, Sql]:
@@ -152,7 +152,7 @@ def _check_names(table: Sequence[str], columns: Sequence[str], dialect: str) -> 
         if (twin := seen.setdefault(name.encode().lower(), name)) != name:
             raise ValueError(f"In {dialect}, {twin!r} and {name!r} are the same column. Rename one.")
 
-# %% ../../nbs/06_export/04_sql.ipynb #13f24726
+# %% ../../nbs/06_export/04_sql.ipynb #e6ff31b5
 class Source(NamedTuple):
     "The user's table, as the two ends of a query see it."
 
@@ -191,7 +191,8 @@ def open_source(
         _table_parts(table),
     )
     _check_names(parts, [*keep, *(question.name for question in questions)], dialect)
-    if clashes := [name for name in keep if name.lower() in made]:
+    _check_names([], list(made), dialect)
+    if clashes := [name for name in keep if name.lower() in map(str.lower, made)]:
         raise ValueError(f"Cannot keep the column {clashes[0]!r}: the query makes one of that name.")
     names = dict(zip(("this", "db", "catalog"), map(_name, reversed(parts)), strict=False))
     return Source(exp.Table(**names).as_("source"), dialect, keep)
@@ -248,19 +249,19 @@ def _points_stages(sheet: Sheet, with_reasons: bool, dialect: str) -> dict[str, 
         totals[f"place_{index}"] = fill("base + x", x=_place(index, len(values)))
     return {"card_columns": parts, "card_points": totals}
 
-# %% ../../nbs/06_export/04_sql.ipynb #8b39ea91
+# %% ../../nbs/06_export/04_sql.ipynb #5234dad3
 def as_sql(
     sheet: Sheet, table: str | Sequence[str], dialect: str, keep: str | Sequence[str], top: int
 ) -> str:
     "The SELECT that `ScoreCard.to_sql` describes."
     if top:
         check_top(top)
-    results = {"points": exp.column("points"), "risk": _risk(sheet, exp.column("points"))}
-    results |= (
-        _group(sheet, results["risk"])
-        | _reasons(len(sheet.questions), top)
-        | {"assumed": exp.column("assumed")}
+    results = (
+        {"points": exp.column("points")}
+        | _risks(sheet)
+        | ({"risk_group": _group(sheet)} if sheet.groups else {})
     )
+    results |= _reasons(len(sheet.questions), top) | {"assumed": exp.column("assumed")}
     source = open_source(table, dialect, keep, sheet.questions, results)
     stages, rows = (
         _reading_stages(sheet.questions, source) | _points_stages(sheet, bool(top), source.dialect),

@@ -37,7 +37,7 @@ def visible(text: str) -> str:
     "`text` with those spelled out."
     return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
 
-# %% ../../nbs/06_export/02_text.ipynb #b59bec74
+# %% ../../nbs/06_export/02_text.ipynb #1b59c8d0
 DAGGER = "†"
 
 
@@ -54,7 +54,7 @@ def printed_answers(questions: Sequence[Question]) -> pd.DataFrame:
         for at, answer in enumerate(question.answers):
             points = signed(answer.points) + " each" * bool(question.per_unit)
             rows.append(
-                ("" if at else asked, visible(answer.words) + f" {DAGGER}" * answer.is_default, points)
+                ("" if at else asked, visible(answer.words) + f"\xa0{DAGGER}" * answer.is_default, points)
             )
     return pd.DataFrame(rows, columns=["Question", "Answer", "Points"])
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Bins', 'load_bins', 'Space', 'search_space', 'default_search']
 
-# %% ../../nbs/04_search/11_default.ipynb #ee09cad4
+# %% ../../nbs/04_search/11_default.ipynb #cc244b98
 import math
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from ..core.rows import Rows, on_grid
 from ..core.table import Array
 from ..core.weights import reweighted
 from ..core.workers import progress
-from .candidates import MAX_LEVELS, Candidates, find_candidates, search_column
+from .candidates import CASES, MAX_LEVELS, Candidates, find_candidates, search_column
 from .constraints import Constraints, column_rules
 from .decisive import decisive_ridges, decisive_trials
 from .lines import write_lines
@@ -39,14 +39,14 @@ _BANDED_EFFORT = 4  # under a limit on columns, since no single move replaces a 
 _SHORTLIST = 4  # columns offered to the swarm, for each line of the card
 _ROUNDED, _ROUNDED_PER_EFFORT = 12, 4  # the most sets that are given whole points
 
-# %% ../../nbs/04_search/11_default.ipynb #cfbf645c
+# %% ../../nbs/04_search/11_default.ipynb #7d81fc7b
 class Bins(NamedTuple):
     "The table as the search codes it."
 
     columns: list[Column]
     named: list[Column]  # the same, but naming every category
     offsets: Array
-    counts: Array  # weight and events, by bin
+    counts: Array  # weight, events and cases, by bin
     tilt: Array  # the classes' weights in the search
     with_blanks: dict[int, int]  # for a column whose blanks were dealt out, the block's copy that keeps them
     neutral: bool
@@ -67,7 +67,7 @@ def load_bins(rows: Rows, wanted: Constraints, class_weights: Array) -> Bins:
     rows.load(partial(code_block, columns, shares, tilt))
     offsets = np.cumsum([0, *(column.new_code for column in columns)])
     tilted = rows.total(bin_counts, offsets)
-    counts = np.column_stack(reweighted(tilted[:, 0], tilted[:, 1], 1 / tilt))
+    counts = np.column_stack([*reweighted(tilted[:, 0], tilted[:, 1], 1 / tilt), tilted[:, CASES]])
     copies = {j: copy for copy, j in enumerate(shares, len(columns))}
     return Bins(columns, named, offsets, counts, tilt, copies, neutral)
 
@@ -80,7 +80,7 @@ def _ridge(outcome: Outcome, total: Array, gains: Array) -> float:
     unexplained = 1 + gains.max(initial=0) / outcome.log_likelihood(*total)
     return float(_LEAST_RIDGE + _RIDGE_GROWTH * math.sqrt(information(outcome, *total)) * unexplained**2)
 
-# %% ../../nbs/04_search/11_default.ipynb #9d7fa610
+# %% ../../nbs/04_search/11_default.ipynb #b21c840e
 class Space(NamedTuple):
     "What a card can be made of."
 
@@ -96,7 +96,7 @@ def search_space(rows: Rows, outcome: Outcome, wanted: Constraints, class_weight
     "Code the `rows` and list their conditions. A column that has none is added to `rows.ignored`."
     bins = load_bins(rows, wanted, class_weights)
     candidates = find_candidates(outcome, bins.columns, bins.counts, bins.offsets, wanted)
-    total = bins.counts[: bins.offsets[1]].sum(axis=0)
+    total = bins.counts[: bins.offsets[1], :CASES].sum(axis=0)
     gains = split_gains(outcome, candidates.counts, total)
     order = np.argsort(candidates.prices - gains, kind="stable")
     _, firsts, tries = np.unique(candidates.columns[order], return_index=True, return_counts=True)
@@ -109,7 +109,7 @@ def search_space(rows: Rows, outcome: Outcome, wanted: Constraints, class_weight
         ridges[j] = min(ridges[j], most)
     return Space(bins, candidates, leaders, chance(gains[order[firsts]], tries), list(decisive), ridges)
 
-# %% ../../nbs/04_search/11_default.ipynb #40934acc
+# %% ../../nbs/04_search/11_default.ipynb #772f725c
 def _written(
     rows: Rows, outcome: Outcome, space: Space, chosen: list[int], points: Array, history: list[Step]
 ) -> Found:
@@ -118,12 +118,14 @@ def _written(
     by_column: dict[int, dict[int, int]] = {}
     for index, value in sorted(zip(chosen, points.tolist(), strict=True), key=lambda x: (-abs(x[1]), x[0])):
         by_column.setdefault(space.candidates.columns[index], {})[space.candidates.masks.item(index)] = value
-    bins, columns, conditions, scored = space.bins, [], [], []
+    bins, columns, conditions, scored, spreads = space.bins, [], [], [], []
     for j, own in by_column.items():
         searched, counted = bins.columns[j], bins.counts[bins.offsets[j] : bins.offsets[j + 1]]
         column, lines, assumed = write_lines(searched, bins.named[j], counted, own, bins.neutral)
         columns.append(column)
         conditions += lines
+        earned = np.array(list(own.values())) @ (np.array(list(own))[:, None] >> np.arange(len(counted)) & 1)
+        spreads.append(spread(earned, counted[:, CASES]))
         for mask, value in own.items():
             if j in bins.with_blanks:
                 known = searched.n_answers
@@ -138,10 +140,6 @@ def _written(
     counts = counts_of(scores, n, events, per_unit=False)
     has_signal = space.chance < SIGNIFICANT and bool(chosen)
     curve = shrunken_curve(scores, n, events, points, has_signal, outcome)
-    cases = reweighted(cells.n, cells.events, 1 / bins.tilt)[0]
-    spreads = [
-        spread(cell_scores(cells, values * (places == j)), cases) for j in dict.fromkeys(places.tolist())
-    ]
     return Found(columns, conditions, curve, counts, history, has_signal, spreads)
 
 # %% ../../nbs/04_search/11_default.ipynb #50141252

@@ -36,7 +36,7 @@ _RANGES = {
 }
 _DEFAULT_SEARCH_ONLY = "max_features", "cutoffs", "directions", "require", "at_most_one", "implies", "special"
 
-# %% ../../nbs/04_search/12_settings.ipynb #12f0f880
+# %% ../../nbs/04_search/12_settings.ipynb #6817895a
 def swarm_settings(given: Parameters) -> SwarmSettings:
     "The swarm's settings, once every numeric parameter is checked."
     for name, (kind, low, high) in _RANGES.items():
@@ -46,7 +46,7 @@ def swarm_settings(given: Parameters) -> SwarmSettings:
             noun = "a whole number" if kind is numbers.Integral else "a number"
             limits = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
             raise ValueError(f"{name} must be {noun} {limits}, not {value!r}.")
-    if given["published"]:
+    if given.get("published"):
         if unsupported := [name for name in _DEFAULT_SEARCH_ONLY if given[name] is not None]:
             raise ValueError(f"The published algorithm has no `{unsupported[0]}`. Use PSORisk() for that.")
         if given["blanks"] == "neutral":

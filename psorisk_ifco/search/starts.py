@@ -21,7 +21,7 @@ from ..swarm.representation import SwarmSettings
 
 _CHUNK = 1 << 15  # rows whose conditions are written out at a time, to bound the memory
 
-# %% ../../nbs/04_search/09_starts.ipynb #8c2a22bc
+# %% ../../nbs/04_search/09_starts.ipynb #e887f9a8
 @kernel
 def _holds(codes: Array, start: int, stop: int, columns: Array, masks: Array) -> Array:
     holds = np.empty((len(columns), stop - start), np.int8)
@@ -40,7 +40,7 @@ def condition_table(
     for first in range(start, stop, _CHUNK):
         span = slice(first, min(first + _CHUNK, stop))
         holds = _holds(block.values, span.start, span.stop, columns, masks)
-        part = Block(holds, block.weights[span], block.events[span], block.folds[span])
+        part = Block(holds, block.weights[span], block.events[span], block.folds[span], block.cases[span])
         add_scores(part, 0, holds.shape[1], solutions, table)
     return table
 

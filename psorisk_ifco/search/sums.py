@@ -26,7 +26,7 @@ _CHUNK, _TILE = 256, 24  # rows and columns handled together, so that their sums
 _GRID = 65536  # rates are multiples of one over this, so that their sums are exact
 _GOLDEN = 0x61C8864680B583EB  # the multiplier of Fibonacci hashing
 
-# %% ../../nbs/04_search/04_sums.ipynb #364a8d78
+# %% ../../nbs/04_search/04_sums.ipynb #55cacada
 def code_block(
     columns: Sequence[Column],
     blank_shares: Mapping[int, Array],  # by position, for the columns with unknown blanks
@@ -42,21 +42,21 @@ def code_block(
     for copy, (j, shares) in enumerate(blank_shares.items(), len(columns)):
         codes[copy] = codes[j]
         deal_blanks(codes[j], columns[j], shares, weights, events)
-    if (tilt != 1).any():
-        weights, events = reweighted(weights, events, tilt)
-    return Block(codes, weights, events, np.zeros(len(weights), np.uint8))
+    tilted = reweighted(weights, events, tilt) if (tilt != 1).any() else (weights, events)
+    return Block(codes, *tilted, np.zeros(len(weights), np.uint8), weights)
 
-# %% ../../nbs/04_search/04_sums.ipynb #db7db479
+# %% ../../nbs/04_search/04_sums.ipynb #4bf3b45f
 @kernel
 def bin_counts(block: Block, start: int, stop: int, offsets: Array) -> Array:
-    "The weight and the events of each bin."
-    counts = np.zeros((offsets[-1], 2))
-    weights, events = block.weights[start:stop], block.events[start:stop]
+    "The weight, the events and the cases of each bin."
+    counts = np.zeros((offsets[-1], 3))
+    weights, events, cases = block.weights[start:stop], block.events[start:stop], block.cases[start:stop]
     for j in range(len(offsets) - 1):
         codes, out = block.values[j, start:stop], counts[offsets[j] :]
         for i in range(len(codes)):
             out[codes[i], 0] += weights[i]
             out[codes[i], 1] += events[i]
+            out[codes[i], 2] += cases[i]
     return counts
 
 # %% ../../nbs/04_search/04_sums.ipynb #f5e967ea

@@ -34,11 +34,13 @@ def deal_blanks(codes: Array, column: Column, shares: Array, weights: Array, eve
         places = (weights[rows].cumsum() - weights[rows] / 2) / weights[rows].sum()
         codes[rows] = shares.cumsum()[:-1].searchsorted(places, "right")
 
-# %% ../../nbs/04_search/03_unknown.ipynb #d6bf8a04
+# %% ../../nbs/04_search/03_unknown.ipynb #c2304f4a
 def stand_in(answers: Array, counts: Array, is_ordinary: Array, neutral: bool) -> int:
-    "The code to assume, given the answer that each code is part of, and each code's weight and events."
-    n, events = (np.bincount(answers, column)[answers] for column in counts.T)
-    merit = -np.abs(events / np.maximum(n, 1e-9) - counts[:, 1].sum() / counts[:, 0].sum()) if neutral else n
+    "The code to assume, given the answer that each code is part of, and each code's counts."
+    n, events, cases = (np.bincount(answers, column)[answers] for column in counts.T)
+    merit = (
+        -np.abs(events / np.maximum(n, 1e-9) - counts[:, 1].sum() / counts[:, 0].sum()) if neutral else cases
+    )
     is_seen = (counts[:, 0] > 0).tolist()
     return max(
         range(len(answers)), key=lambda code: (is_ordinary[code] or not neutral, merit[code], is_seen[code])

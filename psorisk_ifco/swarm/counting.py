@@ -116,7 +116,7 @@ def sorted_auc(block: Block, solutions: Array) -> Array:
             fold_sums(own, block.weights[span], block.events[span], own.argsort(), out[fold])
     return mean_auc(sums)
 
-# %% ../../nbs/01_swarm/07_counting.ipynb #65aac399
+# %% ../../nbs/01_swarm/07_counting.ipynb #d96506a9
 def _dealt(weights: Array) -> Array:
     "Each row's share of each fold, as folds × rows."
     rounds, rest = np.divmod(np.append(0, weights.cumsum()), N_FOLDS)
@@ -131,4 +131,5 @@ def deal_folds(values: Array, weights: Array, events: Array, seed: int) -> Block
     hits, rest = _dealt(np.bincount(groups, events)), _dealt(np.bincount(groups, weights - events))
     folds, rows = (hits + rest).nonzero()
     hits, rest = hits[folds, rows], rest[folds, rows]
-    return Block(values.take(firsts[rows], axis=1), hits + rest, hits, folds.astype(np.uint8))
+    n = hits + rest
+    return Block(values.take(firsts[rows], axis=1), n, hits, folds.astype(np.uint8), n)
