@@ -61,7 +61,7 @@ def _by_score(scores: Array, weights: Array | None, events: Array) -> tuple[Arra
     n, hits = np.bincount(groups, weights), np.bincount(groups, weights * events)
     return distinct[n > 0], n[n > 0], hits[n > 0]
 
-# %% ../../nbs/03_card/10_recalibration.ipynb #388370b0
+# %% ../../nbs/03_card/10_recalibration.ipynb #443ec74e
 def _with_curve(
     card: AnyCard, points: Array, y: Any, sample_weight: Any, positive: Label | None, sampling: bool
 ) -> AnyCard:
@@ -95,8 +95,8 @@ def refit(
             "the event, unlike on the card. Check that the right label is the event, "
             "and the signs of the points."
         )
-    n, cases = sum(count.n for count in fitted.history.counts), "rows" if sample_weight is None else "cases"
-    source = f"Risks are fitted to {n:,.0f} {cases}, without refitting the points."
+    n = sum(count.n for count in fitted.history.counts)
+    source = f"Risks are fitted to {n:,.0f} cases, without refitting the points."
     # The search alone no longer gives this card, so its settings go.
     return replace(fitted, history=replace(fitted.history, prevalence=None, source=source, settings={}))
 
