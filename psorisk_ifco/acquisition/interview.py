@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CHART_LINES', 'MAX_SPREADS', 'Interview', 'plan_interview']
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #f9d2e58a
+# %% ../../nbs/02_acquisition/21_interview.ipynb #cb8d117c
 import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
@@ -29,7 +29,7 @@ from psorisk_ifco.acquisition.interview_plan import (
 from .policy import Policy
 from .walk import SKIP, Answers, Step
 from ..card.model import answered
-from ..card.printing import risk_words
+from ..card.printing import main_risk_words
 from ..card.rules import least_score
 from ..card.scorecard import ScoreCard
 from ..card.typed_in import knowing_categories
@@ -45,7 +45,7 @@ from ..export.text import DAGGER, default_note, visible
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 MAX_SPREADS = 5000  # that are kept for use again, since a long card has too many subsets of columns
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #d4807aa0
+# %% ../../nbs/02_acquisition/21_interview.ipynb #03b6a2eb
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -95,6 +95,16 @@ class Interview(Policy, Saved):
 
     def situation(self, answers: Answers) -> Hashable:
         return _situation(self, answers)
+
+    @property
+    def risk_words(self) -> str:
+        return main_risk_words(self.card)
+
+    def verdict(self, decision: int) -> str:
+        if self.card.horizons:
+            event = f"{self.heading.outcome or 'the event'} {self.card.risks.scope}"
+            return f"{event}: {'yes' if decision == self.event else 'no'}"
+        return str(self.classes[decision]) if self.card.grades else super().verdict(decision)
 
     def choices(self, position: int) -> tuple[Answer, ...]:
         return self.card.questions[position].answers
@@ -232,7 +242,7 @@ def _situation(interview: Interview, answers: Answers) -> Hashable:
     asked = frozenset(~at if code == SKIP else at for at, code in answers.items())
     return asked, total, _plan_node(interview, answers)
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #84d463c0
+# %% ../../nbs/02_acquisition/21_interview.ipynb #bca6fb41
 def _branches(interview: Interview, answers: Answers, indent: str, depth: int) -> Iterator[str]:
     position = interview.step(answers).question
     if position is None or not depth:
@@ -262,7 +272,7 @@ def _flow_chart(interview: Interview, max_lines: int) -> str:
     order = "cheapest order, found exactly" if interview.exact else "order that a greedy planner found"
     heading = [
         *filter(None, [interview.heading.title]),
-        f"{risk_words(interview.card)}: is it {100 * interview.threshold:.15g}% or more?",
+        f"{interview.risk_words}: is it {100 * interview.threshold:.15g}% or more?",
         *interview.heading.notes.splitlines(),
         f"The questions are in the {order}.",
     ]

@@ -37,7 +37,7 @@ class Endings(NamedTuple):
     undecided: Array  # for each row: skips left its decision open
     assumed: Array  # features x rows: asked for, and not an answer that the policy knows
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #aceb8661
+# %% ../../nbs/02_acquisition/06_policy.ipynb #ff8d5f5f
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -82,6 +82,11 @@ class Policy(ABC):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"
+
+    @property
+    def risk_words(self) -> str:
+        "What the risk of its event is called."
+        return self.heading.risk_words(self.target, self.classes[self.event])
 
     def verdict(self, decision: int) -> str:
         "The class at this position, in words."

@@ -26,13 +26,14 @@ from ..core.values import position_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #e713a8f2
+# %% ../../nbs/05_assess/15_card_view.ipynb #659633f1
 def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
     points, why = card.points(frame), card.reasons(frame, reasons) if reasons else {}
     assumed = assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
     risk = card.risk_at(points)
     group = {"risk_group": pa.array(group_at(card, risk)).cast(pa.string())} if card.groups else {}
-    return {"points": points, "risk": risk, **group, **why, **assumed}
+    chances = {each.name: each.risks for each in card.risks.columns(points)}
+    return {"points": points, **chances, **group, **why, **assumed}
 
 
 def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def in_cases(sample_weight: Any, marks: Array, sampling: bool) -> Array | None:
         raise ValueError("Every row that had the event, or a higher grade, has a weight of zero.")
     return weights * evidence(class_sums(weights, marks.astype(np.intp), 2), sampling).scales[1]
 
-# %% ../../nbs/03_card/17_targets.ipynb #d015cfc6
+# %% ../../nbs/03_card/17_targets.ipynb #e350f171
 @dataclass
 class Timed:
     "A `Target` of follow-up."
@@ -92,7 +92,7 @@ class Timed:
         horizons = (
             read_horizons(self.horizons) if given else round_horizons(self.followup, self.steps, self.weights)
         )
-        _, _, event, censored, competing, unit, _ = self.followup
+        _, _, event, censored, competing, unit, *_ = self.followup
         risks = ByHorizon((Curve(0.0, 0.0),) * len(horizons), len(horizons) - 1, horizons, unit, competing)
         return replace(card, risks=risks, event=event, non_event=censored)
 

@@ -123,9 +123,39 @@ def _add_learning(command: Parser, model: str) -> Callable[..., object]:
     add("--special", **special, metavar="COLUMN=N,N", help="codes such as -999, which are not amounts")
     return add
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #f37443b0
+# %% ../../nbs/09_cli/02_arguments.ipynb #428e04a0
+def _times(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        example = "numbers in the unit of the follow-up, such as 365,1825"
+        raise argparse.ArgumentTypeError(f"expected {example}, not {text!r}") from None
+
+
+def _add_main_risk(add: Callable[..., object]) -> None:
+    times = "times at which to give the risk; groups and decisions go by the longest"
+    add("--horizon", type=_times, action="extend", default=[], metavar="T,T", help=times)
+    add("--grade", metavar="GRADE", help="groups and decisions go by the risk of this grade or a higher one")
+
+
+def _add_outcomes(command: Parser) -> None:
+    group = command.add_argument_group("a time to an event, or grades")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--time", metavar="COLUMN", help="how long each case was followed; --target is its status by then")
+    add("--ordinal", action="store_true", help="the target holds grades: numbers, or labels with an --order")
+    competing = "statuses that rule the event out, such as death from another cause"
+    group.add_argument("--competing", action="append", default=[], metavar="CODES", help=competing)
+    _add_main_risk(group.add_argument)
+
+
+def _add_saved(command: Parser, what: str = _MODEL) -> None:
+    command.add_argument("model", metavar="MODEL", help=what)
+    _add_main_risk(command.add_argument_group("for a survival or an ordinal card").add_argument)
+
+# %% ../../nbs/09_cli/02_arguments.ipynb #93c3a5bc
 def _add_fit(command: Parser) -> None:
     add = _add_learning(command, "card")
+    _add_outcomes(command)
     add("--require", **_COLUMNS, help="must be on the card")
     cutoffs, direction = _about_column("age=50,65", _numbers), _about_column("age=up", _direction)
     add("--cutoffs", **cutoffs, metavar="COLUMN=N,N", help="the only cut-offs for a column")
@@ -159,10 +189,10 @@ def _add_plan(command: Parser) -> None:
     add("--ask-order", **_COLUMNS, help="one stage of asking; repeat it for each, from first to last")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #76b5aa75
+# %% ../../nbs/09_cli/02_arguments.ipynb #dcb86a85
 def _add_predict(command: Parser) -> None:
     add = command.add_argument
-    add("model", metavar="MODEL", help=_MODEL)
+    _add_saved(command)
     add("file", metavar="FILE", help=_FILE)
     output = ".csv, .tsv, .xlsx or .parquet (default: CSV on standard output)"
     add("-o", "--output", metavar="FILE", help=output)
@@ -173,7 +203,7 @@ def _add_predict(command: Parser) -> None:
 
 def _add_ask(command: Parser) -> None:
     add = command.add_argument
-    add("model", metavar="MODEL", help=_MODEL)
+    _add_saved(command)
     known = _about_column("age=70", str, last=False)
     add("--known", **known, metavar="COLUMN=VALUE", help="an answer that you already have")
     add = command.add_argument_group("for a card").add_argument
@@ -182,12 +212,13 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #72ef802c
+# %% ../../nbs/09_cli/02_arguments.ipynb #c590b6d8
 def _add_report(command: Parser) -> None:
     add = command.add_argument
-    add("model", metavar="MODEL", help=_MODEL)
+    _add_saved(command)
     add("file", metavar="FILE", help="its training table for internal validation, or another to test it on")
     add("--target", metavar="COLUMN", help="the outcome (default: the one that it was fitted to)")
+    add("--time", metavar="COLUMN", help="a survival card's follow-up (default: likewise)")
     add("-o", "--output", metavar="HTML", help="save the whole report, with plots, as one page")
     kinds = ["auto", "internal", "external"]
     add("--kind", choices=kinds, default="auto", help="external: the rows are new to it")
@@ -203,7 +234,7 @@ def _add_report(command: Parser) -> None:
 
 def _add_export(command: Parser) -> None:
     add = command.add_argument
-    add("model", metavar="MODEL", help="a saved card or protocol")
+    _add_saved(command, "a saved card or protocol")
     add("-o", "--output", metavar="FILE", help=".sql, .html, .md or .json (default: standard output)")
     add(
         "--format",

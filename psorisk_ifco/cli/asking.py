@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #b141bd09
+# %% ../../nbs/09_cli/07_asking.ipynb #68d01a0f
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,10 +13,14 @@ from itertools import product
 from string import ascii_lowercase
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..acquisition.policy import Case, Policy
+from ..acquisition.walk import SKIP
 from ..assess.model import Model
+from ..card.model import totals
+from ..card.scorecard import ScoreCard
 from .inputs import cost_table, model_frame, open_table
 from .labelling import labelled_model
 from .terminal import say, step
@@ -27,7 +31,7 @@ from ..core.spellings import are_yes_no
 from ..core.values import truth_of
 from ..data.dictionary import find_names
 from ..export.answers import Answer
-from ..export.text import percent
+from ..export.text import percent, visible
 
 # %% ../../nbs/09_cli/07_asking.ipynb #f7e5c77b
 def _menu(column: Column) -> dict[str, str]:
@@ -110,7 +114,7 @@ def _listed(column: Column, keyed: dict[str, Answer]) -> dict[str, str]:
     values = _menu(column) if column.kind == "category" else {value: value for value in column.caption.values}
     return {key: column.caption.word(value) for key, value in values.items()}
 
-# %% ../../nbs/09_cli/07_asking.ipynb #ed48d73a
+# %% ../../nbs/09_cli/07_asking.ipynb #9b6c087d
 def _ask(case: Case, column: Column, show_price: bool) -> None:
     keyed = _keyed(column, case.choices)
     say(f"\n{column.title} ({_hint(column, bool(keyed))}{f'; costs {case.price:g}' * show_price})")
@@ -143,7 +147,7 @@ def _belief(case: Case) -> str:
         )
     risks = case.risk_range or [case.belief.iloc[case.policy.event]]
     risk = " to ".join(dict.fromkeys(map(percent, risks)))
-    return f"{case.policy.heading.risk_words(case.policy.target, classes[case.policy.event])}: {risk}"
+    return f"{case.policy.risk_words}: {risk}"
 
 # %% ../../nbs/09_cli/07_asking.ipynb #76e3af4c
 def _policy(model: Model, options: Namespace) -> tuple[Policy, float | None]:
@@ -172,10 +176,22 @@ def _known(policy: Policy, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         for name, value in pairs
     }
 
-# %% ../../nbs/09_cli/07_asking.ipynb #898ec358
+# %% ../../nbs/09_cli/07_asking.ipynb #b0e2ecdf
+def _chances(card: ScoreCard, case: Case) -> list[str]:
+    "Each horizon's risk or each grade's chance, over the scores that the answers still allow."
+    scores = totals(
+        question.points.tolist() if (code := case.answers.get(at, SKIP)) == SKIP else [question.points[code]]
+        for at, question in enumerate(card.questions)
+    )
+    return [
+        f"  {visible(heading)}: {' to '.join(dict.fromkeys(map(words, [risks.min(), risks.max()])))}"
+        for _, heading, risks, words in card.risks.columns(np.array(scores))
+    ]
+
+# %% ../../nbs/09_cli/07_asking.ipynb #0d5de684
 def ask(options: Namespace) -> None:
     "`psorisk ask`"
-    policy, threshold = _policy(labelled_model(options), options)
+    policy, threshold = _policy(model := labelled_model(options), options)
     case = policy.start(_known(policy, options.known))
     has_prices = len({price.cost for price in policy.prices}) > 1
     for line in filter(None, [policy.heading.title, policy.heading.notes, "Press Enter to skip a question."]):
@@ -192,4 +208,6 @@ def ask(options: Namespace) -> None:
             side = "at least" if case.decision == policy.classes[policy.event] else "under"
             rule = f" (the risk is {side} {100 * threshold:.6g}%)"
         say(f"\nDecision: {policy.verdict(case.step.decision)}{rule}")
+    if model.card is not None and model.card.risks.scope:
+        say("\n".join(_chances(getattr(policy, "card", model.card), case)))
     say(f"Questions asked: {len(case.history())}" + f", at a cost of {case.cost:g}" * has_prices)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #1a544c2d
+# %% ../../nbs/09_cli/05_learning.ipynb #ee4df937
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+import psorisk_ifco
 from ..card.groups import read_groups
 from . import inputs
-from .inputs import as_spelled, column_name, column_names
-from .labelling import worded
+from .inputs import column_name, column_names
+from .labelling import focused, worded
+from .outcomes import check_outcome_options, read_outcome
 from .terminal import note, say, step
-from ..core.captions import NO_CAPTION, Caption, caption_of
-from ..core.events import event_position
-from ..core.numerals import number_of
-from ..core.table import read_target
+from ..core.captions import caption_of
 from ..data.files import typed_frame
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
@@ -35,36 +34,23 @@ _FIGURES = {
     "AUC": ".3f",
 }
 
-# %% ../../nbs/09_cli/05_learning.ipynb #afd16543
+# %% ../../nbs/09_cli/05_learning.ipynb #a1636f1b
 def _by_column(pairs: list[tuple[str, Any]], names: list[str], option: str) -> dict[str, Any] | None:
     found = {column_name(typed, names, option): value for typed, value in pairs}
     if len(found) < len(pairs):
         raise ValueError(f"{option} is given twice for one column.")
     return found or None
 
-
-def _class_weight(
-    typed: list[str], classes: list[Any], caption: Caption = NO_CAPTION
-) -> str | dict[Any, Any] | None:
-    if typed == ["balanced"]:
-        return "balanced"
-    if not all("=" in text for text in typed):
-        raise ValueError(f"--class-weight is balanced, or CLASS=N for each class, not {' '.join(typed)!r}.")
-    pairs = (text.rpartition("=") for text in typed)
-    found = {
-        as_spelled([label], classes, caption)[0]: number_of(weight) or weight for label, _, weight in pairs
-    }
-    return found or None
-
-# %% ../../nbs/09_cli/05_learning.ipynb #707432f2
+# %% ../../nbs/09_cli/05_learning.ipynb #e65daabe
 class _Training(NamedTuple):
     X: pd.DataFrame
-    y: pd.Series
+    y: Any
     weights: Any
     groups: Any
     roles: dict[str, Any]  # the columns of weights and of groups, as a saved model records them
     settings: dict[str, Any]  # those that both estimators take
     heading: dict[str, str]  # from a file of labels
+    search: str  # the estimator for a card of this outcome
 
 
 def _target(names: list[str], options: Namespace) -> str:
@@ -73,39 +59,38 @@ def _target(names: list[str], options: Namespace) -> str:
         raise ValueError(f"Name the outcome with --target. The columns are {', '.join(shown)}.")
     return column_name(options.target or names[-1], names, "--target")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #d3e385e7
+# %% ../../nbs/09_cli/05_learning.ipynb #fd8517d1
 def _training(options: Namespace) -> _Training:
     sheet = inputs.open_table(options.file, options)
     target = _target(names := sheet.table.column_names, options)
-    # A list of outcomes to exclude may well hold the target, which is never a feature anyway.
+    names.remove(target)
+    time = getattr(options, "time", None) and column_name(options.time, [*names, target], "--time")
+    if time == target:
+        raise ValueError("--time and --target name the same column. The target is the status, such as died.")
+    # A list of outcomes to exclude may well hold these two, which are never features anyway.
     exclude, categorical = (
-        [name for name in column_names(typed, names, option) if name != target]
+        [name for name in column_names(typed, [*names, target], option) if name not in (target, time)]
         for typed, option in [(options.exclude, "--exclude"), (options.categorical, "--categorical")]
     )
-    names.remove(target)
+    names = [name for name in names if name != time]
     weights = options.weights and column_name(options.weights, names, "--weights")
     groups = options.groups and column_name(options.groups, names, "--groups")
     with step("Reading the cells"):  # an excluded column is left as labels, which cannot fail
         X = typed_frame(sheet, (), {*categorical, *exclude} - {weights}, options.decimal)
-    y = X.pop(target)
     X = inputs.with_orders(X, options.order)
-    classes = read_target(y, len(y))[0]
-    positive = options.positive and as_spelled([options.positive], classes[:100].tolist(), caption_of(y))[0]
-    if len(classes) == 2:
-        event_position(classes, positive, "every risk", caption_of(y))
-    settings = {
+    y, search, own = read_outcome(X.pop(target), X.pop(time) if time else None, options)
+    settings = own | {
         "exclude": exclude + [name for name in (weights, groups) if name] or None,
         "categorical": categorical or None,
         "special": _by_column(options.special, names, "--special"),
-        "positive": positive,
         "blanks": options.blanks,
-        "class_weight": _class_weight(options.class_weight, classes[:100].tolist(), caption_of(y)),
         "sampling_weights": options.sampling_weights,
         "random_state": options.seed,
     }
     roles = {"weighted_by": weights or "", "grouped_by": groups or ""}
+    heading = sheet.dictionary.heading
     return _Training(
-        X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings, sheet.dictionary.heading
+        X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings, heading, search
     )
 
 # %% ../../nbs/09_cli/05_learning.ipynb #43da6964
@@ -148,9 +133,10 @@ def _show(result: Any, model: Any, training: _Training, options: Namespace) -> N
         sys.stdout.flush()
         note(f"Saved {output}.")
 
-# %% ../../nbs/09_cli/05_learning.ipynb #a5b33864
+# %% ../../nbs/09_cli/05_learning.ipynb #f601d462
 def fit(options: Namespace) -> None:
     "`psorisk fit`"
+    check_outcome_options(options)
     read_groups(options.risk_groups)  # so that a mistake is found before the search
     training = _training(options)
     names = list(training.X)
@@ -168,9 +154,8 @@ def fit(options: Namespace) -> None:
         "n_jobs": options.jobs,
         "verbose": sys.stderr.isatty(),
     }
-    from psorisk_ifco.search.estimator import PSORisk  # slow to import, so mistakes are found first
-
-    model = (PSORisk.paper if options.paper else PSORisk)(**settings)
+    search = getattr(psorisk_ifco, training.search)  # slow to import, so mistakes are found first
+    model = (search.paper if options.paper else search)(**settings)
     with step("Searching for a card (the first run also compiles)"):
         model.fit(*training[:3])
     weighted = (
@@ -180,7 +165,7 @@ def fit(options: Namespace) -> None:
     )
     history = replace(model.card_.history, notes=model.card_.history.notes + weighted, **training.roles)
     card = replace(model.card_, history=history)
-    _show(card, model, training, options)
+    _show(focused(card, options), model, training, options)
 
 # %% ../../nbs/09_cli/05_learning.ipynb #b0b49fe5
 def plan(options: Namespace) -> None:

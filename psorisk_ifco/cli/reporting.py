@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #ffcceecc
+# %% ../../nbs/09_cli/08_reporting.ipynb #955ecdf9
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -21,6 +21,7 @@ from .models import load_model
 from .terminal import note, say, step
 from .wording import as_options
 from ..core.captions import caption_of
+from ..core.followup import followup_frame
 from ..core.notices import relaying, warn
 from ..data.dictionary import find_names
 from ..data.opening import RawTable
@@ -97,18 +98,31 @@ def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: 
         settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
     return settings
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #3915e267
+# %% ../../nbs/09_cli/08_reporting.ipynb #1ee220c6
+def _outcome(X: pd.DataFrame, status: pd.Series, model: Model, options: Namespace) -> Any:
+    "The target in the model's spelling. A survival card's has the time too, which is taken out of `X`."
+    card = model.card
+    if card is not None and card.horizons:
+        typed = options.time or card.history.timed_by
+        if not (options.time or find_names([typed], list(X))):
+            raise ValueError(f"Name the column of {options.file} that holds the follow-up with --time.")
+        return followup_frame(X.pop(inputs.column_name(typed, list(X), "--time")), status)
+    if options.time:
+        raise ValueError(f"--time is for a survival card, which {options.model} is not.")
+    labels, known = status.dropna().unique(), card.grades if card is not None else []
+    return status.map(dict(zip(labels, inputs.as_spelled(labels, known or model.classes), strict=True)))
+
+
 def _validated(model: Model, current: _Table, reference: _Table | None, options: Namespace) -> "Report":
     X = inputs.with_orders(current.frame, options.order)
     y = X.pop(inputs.column_name(options.target or model.origin.target, list(X), "--target"))
+    outcome = _outcome(X, y, model, options)
     settings = _settings(X, y, reference, options)
     settings["against"] = _rivals(X, model, current.sheet, options)
     from psorisk_ifco.assess.validation import validate  # slow to import, so mistakes are found first
 
-    labels = y.dropna().unique()
-    y = y.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
     with step("Validating"):
-        return validate(model, X, y, current.weights, verbose=sys.stderr.isatty(), **settings)
+        return validate(model, X, outcome, current.weights, verbose=sys.stderr.isatty(), **settings)
 
 # %% ../../nbs/09_cli/08_reporting.ipynb #2cde2c59
 def report(options: Namespace) -> None:

@@ -8,7 +8,7 @@ __all__ = ['as_options']
 # %% ../../nbs/09_cli/10_wording.ipynb #dfd86055
 import re
 
-# %% ../../nbs/09_cli/10_wording.ipynb #f3da9fd3
+# %% ../../nbs/09_cli/10_wording.ipynb #222f36ee
 _AS_OPTIONS = {
     "model_size": "--size",
     "max_points": "--max-points",
@@ -29,11 +29,17 @@ _AS_OPTIONS = {
     "sampling_weights": "--sampling-weights",
     "groups=False": "--no-groups",
     "Use PSORisk()": "Leave out --paper",
+    "Only binary classification is supported. The target": "The target",
+    "use PSORiskOrdinal": "add --ordinal",
+    "Use PSORisk for": "Leave out --time for",
+    "Make the target an ordered pandas Categorical": "Give the target an --order, as in COLUMN=low,mid,high",
     "use IFCO": "use `psorisk plan`",
     "Make it an ordered pandas Categorical": "Give it an --order",
 }
 # Plain words, which name a setting only before an equals sign.
-_KEYWORDS = "blanks|categorical|class_weight|decimal|encoding|exclude|groups|header_row|positive|sheet"
+_KEYWORDS = (
+    "blanks|categorical|class_weight|competing|decimal|encoding|exclude|groups|header_row|positive|sheet"
+)
 
 # %% ../../nbs/09_cli/10_wording.ipynb #e023cb60
 _TO_REWRITE = re.compile(

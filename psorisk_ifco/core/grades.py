@@ -20,7 +20,7 @@ from .values import text_of
 
 MAX_GRADES = 50
 
-# %% ../../nbs/08_core/36_grades.ipynb #4eefd84f
+# %% ../../nbs/08_core/36_grades.ipynb #2e1a2e35
 class Graded(NamedTuple):
     "An ordinal target."
 
@@ -36,7 +36,7 @@ def _ranks(y: Any, labels: list[Label]) -> Sequence[float]:
     if None in numbers:
         raise ValueError(
             f"The grades {labels[:6]} have no order. Make the target an ordered pandas Categorical, "
-            "or whole numbers."
+            "or use whole numbers."
         )
     return [number or 0 for number in numbers]
 

@@ -98,7 +98,7 @@ def training_frame(X: Any) -> pd.DataFrame:
     check_width(frame.shape[1])
     return frame
 
-# %% ../../nbs/08_core/03_table.ipynb #8451cc71
+# %% ../../nbs/08_core/03_table.ipynb #180d7c35
 def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     "The sorted classes, and each row's position among them."
     if y is None:
@@ -116,8 +116,9 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
     empty = [code for code, x in enumerate(classes.tolist()) if isinstance(x, str) and not x.strip()]
     if blanks := np.count_nonzero(np.isin(codes, [-1, *empty]) if empty else codes < 0):
         coded = " or has a missing code" * bool(caption_of(y).missing)
+        named = f" {y.name!r}" if isinstance(getattr(y, "name", None), str) else ""
         raise ValueError(
-            f"The target is blank (NaN){coded} in {blanks:,} rows. Drop those rows or fill them in."
+            f"The target{named} is blank (NaN){coded} in {blanks:,} rows. Drop those rows or fill them in."
         )
     if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
         raise ValueError("Unknown label type: the target is continuous, but it must hold classes.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORiskSurvival', 'PSORiskOrdinal']
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #3ce8c5b4
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #09b1d75a
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -16,11 +16,13 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 
 from ..card.evidence import lasting_share, slope_ridge
+from ..card.scorecard import ScoreCard
 from ..card.targets import Target, ranked, timed, with_risks
 from ..core.aligned import check_aligned
 from ..core.captions import Heading
 from ..core.coding import assuming
 from ..core.events import target_heading
+from ..core.followup import FollowUp
 from ..core.grades import read_grades
 from ..core.leaks import followup_among
 from ..core.notices import collecting
@@ -80,7 +82,15 @@ def _points(X: Any, card: Any) -> Array:
     with collecting(), assuming():
         return np.asarray(card.points(X))
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #016ae77c
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #5e07442f
+def _named(card: ScoreCard, followup: FollowUp) -> ScoreCard:
+    "The card with the names of the time and the status."
+    time, status = followup.names
+    heading, history = target_heading(status, followup.caption, followup.event), card.history
+    target = card.target if status == "event" else status
+    return replace(card, target=target, heading=heading, history=replace(history, timed_by=time))
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class PSORiskSurvival(CardSearch):
     """Learn a points card for the time to an event, with censoring and competing events.
@@ -106,8 +116,9 @@ class PSORiskSurvival(CardSearch):
         target = timed(
             _gathered(y), weights, self.sampling_weights, self.positive, self.competing, self.horizons
         )
-        heading = target_heading("event", target.followup.caption, target.followup.event)
-        _fit(self, X, target, sample_weight, followup_among(_first_rows(X), target.followup), heading=heading)
+        followup = target.followup
+        _fit(self, X, target, sample_weight, followup_among(_first_rows(X), followup))
+        self.card_ = _named(self.card_, followup)
         return self
 
     def predict(self, X: Any) -> Array:
