@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SCORES', 'CardModel']
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #bd1fc963
+# %% ../../nbs/05_assess/15_card_view.ipynb #41b9bf29
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -15,7 +15,8 @@ import pandas as pd
 import pyarrow as pa
 
 from .cutoffs import by_risk, card_cutoffs, corrected, group_table
-from .model import HeldOut, Model, Observed, Origin, assumed_column, ranked
+from .endpoint import Endpoint
+from .model import Foreseen, HeldOut, Model, Observed, Origin, assumed_column, ranked
 from .provenance import gives_counts
 from .sample import Sample
 from ..card.groups import group_at
@@ -26,7 +27,7 @@ from ..core.values import position_of
 
 MOST_SCORES = 32  # of a card, for each to be a band of drift: five lines allow no more
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #659633f1
+# %% ../../nbs/05_assess/15_card_view.ipynb #c7e2f29a
 def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
     points, why = card.points(frame), card.reasons(frame, reasons) if reasons else {}
     assumed = assumed_column(card.assumed(frame).to_numpy(bool).T, card.features, frame.columns)
@@ -36,16 +37,19 @@ def _results(card: ScoreCard, frame: pd.DataFrame, reasons: int) -> dict[str, An
     return {"points": points, **chances, **group, **why, **assumed}
 
 
-def _tables(card: ScoreCard, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:
+def _tables(model: "CardModel", fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, Any]:
+    card, endpoint = model.card, model.endpoint
     makers = {"cutoffs": card_cutoffs} | ({"risk_groups": group_table} if card.groups else {})
+    makers, fixed = makers if endpoint.has_both(fixed) else {}, endpoint.two_way(fixed)
     if held is None:
-        return {name: make(card, fixed) for name, make in makers.items()}
+        return {name: endpoint.marked(make(card, fixed)) for name, make in makers.items()}
     selection = ranked(held.use.mean().combine_first(0 * use), "chosen")
     selection["on_card"] = selection["column"].isin(use.index)
-    tables = {name: corrected(make, card, fixed, held.cells) for name, make in makers.items()}
+    cells = endpoint.two_way(held.cells)
+    tables = {name: endpoint.marked(corrected(make, card, fixed, cells)) for name, make in makers.items()}
     return tables | {"selection": selection}
 
-# %% ../../nbs/05_assess/15_card_view.ipynb #16e95698
+# %% ../../nbs/05_assess/15_card_view.ipynb #0b732048
 class CardModel(Model):
     card: ScoreCard
     holds = ScoreCard
@@ -73,6 +77,11 @@ class CardModel(Model):
         points = self.card.points(frame)
         return {"score": points, "risk": self.card.risk_at(points)}, pd.Series(1.0, self.card.features)
 
+    def foresee(self, frame: pd.DataFrame, endpoint: Endpoint) -> Foreseen:
+        points, scores = self.card.points(frame), self.card.scores
+        risks = np.array([self.card.risks.moved(scope.key, scores).at(points) for scope in endpoint.scopes])
+        return Foreseen(risks.sum(axis=0), risks, points)
+
     def results(self, frame: pd.DataFrame, reasons: int) -> dict[str, Any]:
         return _results(self.card, frame, reasons)
 
@@ -80,7 +89,7 @@ class CardModel(Model):
         return np.full(len(frame), len(self.columns))
 
     def tables(self, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, pd.DataFrame]:
-        return _tables(self.card, fixed, use, held)
+        return _tables(self, fixed, use, held)
 
     def was_fitted_to(self, sample: Sample, refit: Callable[[], Model]) -> bool:
         return gives_counts(self.card, sample)

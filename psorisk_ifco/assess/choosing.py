@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CLOSE_ENOUGH', 'FITS_PER_CARD', 'Choices', 'size_path', 'plot_size_path', 'alternatives', 'plot_history']
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #ef0e382a
+# %% ../../nbs/05_assess/04_choosing.ipynb #477bdace
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,9 +17,10 @@ from sklearn.base import clone
 
 from .model import measure
 from .models import as_model
+from .names import Names, ranking_of
 from .resampling import Resampling, fit_whole, hold_out, quietly, recipe_of, sample_for
 from .sample import Sample
-from .statistics import auc, spread
+from .statistics import spread
 from .style import BLUE, GREY, ORANGE, axes, finish
 from .wording import names_of
 from ..card.scorecard import ScoreCard
@@ -29,7 +30,7 @@ from ..search.settings import constraints
 CLOSE_ENOUGH = 0.01  # of AUC, for a shorter card to be suggested
 FITS_PER_CARD = 10  # searches for each alternative that is wanted, since many find the same card
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #f12f2ef9
+# %% ../../nbs/05_assess/04_choosing.ipynb #974b1fc6
 @dataclass(frozen=True, repr=False, eq=False)
 class Choices:
     "Cards to choose among. `cards` has the same keys as the index of `table`."
@@ -38,13 +39,19 @@ class Choices:
     cards: dict[int, ScoreCard]
     worded: dict[str, list[str]] = field(default_factory=dict)  # some of the table's columns, in print
 
+    def _shown(self) -> pd.DataFrame:
+        short = ranking_of(self.table).split()[-1].lower()
+        return (
+            self.table.assign(**self.worded).round(3).rename(columns=lambda name: name.replace("auc", short))
+        )
+
     def __repr__(self) -> str:
-        return self.table.assign(**self.worded).round(3).to_string()
+        return self._shown().to_string()
 
     def _repr_html_(self) -> str:
-        return self.table.assign(**self.worded).round(3).to_html(classes="tex2jax_ignore mathjax_ignore")
+        return self._shown().to_html(classes="tex2jax_ignore mathjax_ignore")
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #2f619320
+# %% ../../nbs/05_assess/04_choosing.ipynb #1531f430
 class _Candidate(NamedTuple):
     estimator: Any
     columns: frozenset[str]
@@ -55,21 +62,24 @@ def _candidate(estimator: Any, sample: Sample, random_state: Any, **settings: An
     model = fit_whole(clone(estimator).set_params(**settings), sample, random_state)
     with quietly():
         cells, _ = measure(model, sample, sample.weights)
-    return _Candidate(model.origin.estimator, frozenset(model.features), auc(cells).estimate)
+    return _Candidate(
+        model.origin.estimator, frozenset(model.features), sample.endpoint.discrimination(cells).estimate
+    )
 
 
 def _choices(found: dict[int, _Candidate], name: str, sample: Sample, resampling: Resampling) -> Choices:
     results = hold_out([each.estimator for each in found.values()], sample, resampling)
     table = [
         {"conditions": len(each.estimator.card_), "columns": len(each.columns)}
-        | spread("auc", auc(held.cells))
+        | spread("auc", sample.endpoint.discrimination(held.cells))
         | {"training_auc": each.training_auc}
         for each, held in zip(found.values(), results, strict=True)
     ]
     cards = {key: each.estimator.card_ for key, each in found.items()}
-    return Choices(pd.DataFrame(table, pd.Index(found, name=name)), cards)
+    words = Names(ranking=sample.endpoint.ranking, scope=sample.endpoint.scope)
+    return Choices(words.on(pd.DataFrame(table, pd.Index(found, name=name))), cards)
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #18a8ff1b
+# %% ../../nbs/05_assess/04_choosing.ipynb #0641f1d1
 def size_path(
     estimator: Any,
     X: Any,
@@ -86,6 +96,7 @@ def size_path(
     """The card of each of `sizes` that has room for the required columns, with its held-out AUC.
 
     `suggested` marks the smallest size whose AUC is within 0.01 of the best.
+    For a time to an event or a grade, the columns `auc` hold the C.
     """
     model = as_model(estimator)
     recipe, sample = recipe_of(model), sample_for(model, X, y, sample_weight, groups)
@@ -99,7 +110,7 @@ def size_path(
     path.table["suggested"] = path.table.index == is_close.idxmax()
     return path
 
-# %% ../../nbs/05_assess/04_choosing.ipynb #7fe5191c
+# %% ../../nbs/05_assess/04_choosing.ipynb #58ceaaa8
 def plot_size_path(path: Choices, ax: Axes | None = None) -> Axes:
     "Held-out and training AUC against the size of the card."
     ax, table = axes(ax), path.table
@@ -107,7 +118,7 @@ def plot_size_path(path: Choices, ax: Axes | None = None) -> Axes:
     ax.plot(table["auc"], "o-", color=BLUE, label="held out, with 95% interval")
     ax.plot(table["training_auc"], "--", color=GREY, label="training rows")
     ax.plot(table.loc[table["suggested"], "auc"], "o", ms=12, mfc="none", color=ORANGE, label="suggested")
-    return finish(ax, "Most conditions on the card", "AUC", whole="x")
+    return finish(ax, "Most conditions on the card", ranking_of(table), whole="x")
 
 # %% ../../nbs/05_assess/04_choosing.ipynb #e6ebc6e3
 def _good_cards(

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['DECIDED', 'MOST_DECISIONS', 'error_table', 'errors_section', 'groups_section']
 
-# %% ../../nbs/05_assess/35_classes.ipynb #c35c1749
+# %% ../../nbs/05_assess/35_classes.ipynb #6882247f
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
-from .names import Names
+from .names import Names, scope_of
 from .sample import Sample
 from .sections import Section, chart, counted, interval_texts, rate_text
 from .statistics import mean, share, spread
@@ -53,7 +53,7 @@ def errors_section(errors: pd.DataFrame, names: Names) -> Section:
     drawn = chart(errors.filter(regex="^error"), 0, 1, heading="Wrong, 0 to 100%")
     return Section("errors", "Errors in each class", caption, pd.DataFrame(table), 1, drawn)
 
-# %% ../../nbs/05_assess/35_classes.ipynb #fe3683af
+# %% ../../nbs/05_assess/35_classes.ipynb #8b9319c5
 def groups_section(groups: pd.DataFrame) -> Section:
     "A card's risk groups in print."
     lowest = [f"{100 * risk:.10g}%" for risk in groups["lowest_risk"]]
@@ -63,5 +63,6 @@ def groups_section(groups: pd.DataFrame) -> Section:
     table["Mean predicted"] = groups["risk"].map(rate_text, na_action="ignore").fillna("–")
     table["Observed (95% interval)"] = interval_texts(groups, "observed", rate_text)
     caption = "The cases in each group, the risk that the card gives them, and how many had the event."
+    caption += f" Risks are those {scope}." if (scope := scope_of(groups)) else ""
     drawn = chart(groups.filter(regex="^observed"), 0, 1, heading="Observed, 0 to 100%")
     return Section("risk_groups", "Risk groups", caption, pd.DataFrame(table), 2, drawn)

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['cutoff_table', 'roc_table', 'calibration_table', 'decision_table']
 
-# %% ../../nbs/05_assess/09_curves.ipynb #66ec90e7
+# %% ../../nbs/05_assess/09_curves.ipynb #4bde08d0
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .statistics import share, spread
+from .statistics import Estimate, share, spread
 from ..core.table import Array
 
 # %% ../../nbs/05_assess/09_curves.ipynb #4ca2e7e6
@@ -47,15 +48,21 @@ def roc_table(cells: pd.DataFrame) -> pd.DataFrame:
     table = {"risk": thresholds, "false_positive_rate": others / others[0], "sensitivity": events / events[0]}
     return pd.DataFrame(table)[::-1].reset_index(drop=True)
 
-# %% ../../nbs/05_assess/09_curves.ipynb #d79db8e3
-def calibration_table(cells: pd.DataFrame, most: int = 20) -> pd.DataFrame:
+# %% ../../nbs/05_assess/09_curves.ipynb #fd73f2f7
+def _event_rate(cells: pd.DataFrame) -> Estimate:
+    return share(cells, cells["event"])
+
+
+def calibration_table(
+    cells: pd.DataFrame, most: int = 20, rate: Callable[[pd.DataFrame], Estimate] = _event_rate
+) -> pd.DataFrame:
     "For groups of cases with like risks: their number, their mean risk, and the event rate observed."
     weights = cells.groupby("risk")["n"].sum()
     middle = (weights.cumsum() - weights / 2) / weights.sum()
     groups = cells["risk"].map(middle if len(weights) <= most else np.floor(10 * middle))
     return pd.DataFrame(
         {"n": group["n"].sum(), "risk": np.average(group["risk"], weights=group["n"])}
-        | spread("observed", share(group, group["event"]))
+        | spread("observed", rate(group))
         for _, group in cells.groupby(groups)
     )
 

@@ -5,28 +5,26 @@
 # %% auto #0
 __all__ = ['Tables', 'methods_of']
 
-# %% ../../nbs/05_assess/57_methods.ipynb #7ec010f9
+# %% ../../nbs/05_assess/57_methods.ipynb #694b1f79
 from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
 
 from .cohort import ALL
-from .model import event_of
+from .layout import Layout
 from .model_methods import Said, in_prose, model_sentences, so_many
 from .names import titles
 from .odds_ratios import needs_sandwich
 from .sample import FOLDS
 from .study import Study, seed_of
-from .wording import event_words
 from ..core.words import either
 from ..export.text import percent
 
 Tables = dict[str, pd.DataFrame]
 
-# %% ../../nbs/05_assess/57_methods.ipynb #9a127ef8
-def _cases(study: Study) -> Iterator[Said]:
-    sample, model, rows = study.sample, study.model, so_many(len(study.sample.weights), "row")
+# %% ../../nbs/05_assess/57_methods.ipynb #8a13aa3a
+def _cases(study: Study, layout: Layout) -> Iterator[Said]:
+    sample, rows = study.sample, so_many(len(study.sample.weights), "row")
     if not sample.are_counts:
         yield (
             "21",
@@ -37,16 +35,7 @@ def _cases(study: Study) -> Iterator[Said]:
         yield "21", f"We analysed {so_many(sample.cases(), 'case')}, given as {rows} with frequency weights."
     else:
         yield "21", f"We analysed {rows}."
-    if "event" in study.fixed:
-        had = event_of(model, sample)
-        share = percent(np.average(had, weights=sample.weights)) + " by weight" * (not sample.are_counts)
-        events = sample.weights @ had if sample.are_counts else had.sum()
-        yield (
-            "8a 20a",
-            f"The event was {event_words(model, study.names)}, which {events:,.0f} of them had ({share}).",
-        )
-    else:
-        yield "8a 20a", f"The outcome had {len(sample.classes):,} classes."
+    yield from layout.outcome_said(study)
     if (units := sample.units.max() + 1) < len(sample.units):
         alike = "Copies of a row, or rows of one group or id,"
         if study.grouped_by:
@@ -149,7 +138,7 @@ def _measures(study: Study, tables: Tables) -> Iterator[Said]:
             ),
         )
 
-# %% ../../nbs/05_assess/57_methods.ipynb #dd43d440
+# %% ../../nbs/05_assess/57_methods.ipynb #601b310d
 _RIVALS = {
     "refitted": "was refitted in each fold of a cross-validation",
     "risks": "gave its own risks",
@@ -161,7 +150,8 @@ def _others(study: Study, tables: Tables) -> Iterator[Said]:
     if (rivals := tables.get("comparison")) is not None:
         yield (
             "12e",
-            "Each comparison was on the same cases, by the paired difference in AUC, with DeLong's variance.",
+            "Each comparison was on the same cases, by the paired difference in "
+            f"{study.names.ranking}, with {study.sample.endpoint.variance}.",
         )
         for title, rival in zip(titles(rivals.reset_index(), "against"), rivals.itertuples(), strict=True):
             turned = " It ran the other way, and was reversed." * rival.reversed
@@ -176,12 +166,14 @@ def _others(study: Study, tables: Tables) -> Iterator[Said]:
     if "drift" in tables:
         yield "16 20c", "The cases were compared with a reference table by the population stability index."
 
-# %% ../../nbs/05_assess/57_methods.ipynb #b1727648
+# %% ../../nbs/05_assess/57_methods.ipynb #f6c2cd55
 def _size(study: Study, size: pd.DataFrame) -> Iterator[Said]:
     first, needed = size.iloc[0], size["needed"].max()
     if study.candidates:
         source = (
-            "assumed to be 15% of its greatest" if first["r2_is_assumed"] else "from the cross-validated AUC"
+            "assumed to be 15% of its greatest"
+            if first["r2_is_assumed"]
+            else f"from the cross-validated {study.names.ranking}"
         )
         basis = so_many(first["parameters"], "candidate parameter")
         basis += f" and a Cox-Snell R² of {first['r2']:.2g} ({source})"
@@ -220,12 +212,17 @@ def _software(study: Study, settings: pd.DataFrame) -> Iterator[Said]:
     if seeds:
         yield "", f"The random seed was {either(seeds, 'and')}."
 
-# %% ../../nbs/05_assess/57_methods.ipynb #0dba3084
-def methods_of(study: Study, tables: Tables) -> list[list[Said]]:
+# %% ../../nbs/05_assess/57_methods.ipynb #8abc7658
+def methods_of(study: Study, tables: Tables, layout: Layout) -> list[list[Said]]:
     "The paragraphs, given all of a report's `tables`."
     size = _size(study, tables["sample_size"]) if "sample_size" in tables else ()
     return [
-        [*_cases(study), *model_sentences(study), *_blanks(study, tables["cohort"])],
-        [*_validation(study), *_measures(study, tables), *_others(study, tables)],
+        [*_cases(study, layout), *model_sentences(study), *_blanks(study, tables["cohort"])],
+        [
+            *_validation(study),
+            *layout.measures_said(study, tables),
+            *_measures(study, tables),
+            *_others(study, tables),
+        ],
         [*size, *_software(study, tables["settings"])],
     ]

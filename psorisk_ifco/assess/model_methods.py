@@ -49,12 +49,12 @@ def _constraints(settings: Mapping[str, Any], names: Names) -> Iterator[str]:
         if others:
             yield f"{in_prose(names, [name])} could be used only with {in_prose(names, others)}"
 
-# %% ../../nbs/05_assess/56_model_methods.ipynb #f477f47f
-def _card_search(settings: Mapping[str, Any], names: Names) -> Iterator[Said]:
+# %% ../../nbs/05_assess/56_model_methods.ipynb #99e0da4a
+def _card_search(settings: Mapping[str, Any], names: Names, regression: str) -> Iterator[Said]:
     size = f"at most {so_many(settings['model_size'], 'condition')}"
     limits = f"{size}, of at most {so_many(settings['max_points'], 'whole point')} each"
-    curve = "Risk was estimated from the total by logistic regression"
-    if settings["published"]:
+    curve = f"Risk was estimated from the total by {regression}"
+    if settings.get("published"):
         yield (
             "12c",
             f"The score was found by PSORisk's particle swarm, as published, and limited to {limits}.",
@@ -84,8 +84,8 @@ def _card_search(settings: Mapping[str, Any], names: Names) -> Iterator[Said]:
         yield "12c", f"The search was constrained: {'; '.join(held)}."
     yield "12g 15", f"{curve}, shrunk towards the overall rate to allow for the search."
 
-# %% ../../nbs/05_assess/56_model_methods.ipynb #2ee5b1ec
-def _fixed_card(card: ScoreCard) -> Iterator[Said]:
+# %% ../../nbs/05_assess/56_model_methods.ipynb #96b2853a
+def _fixed_card(card: ScoreCard, regression: str) -> Iterator[Said]:
     past = card.history
     if card.unseen == "zero" and not past.searched:
         yield "", "Its conditions and points were entered by hand, not found by a search."
@@ -110,8 +110,7 @@ def _fixed_card(card: ScoreCard) -> Iterator[Said]:
         cases = so_many(sum(count.n for count in past.counts), "case")
         yield (
             "12f 12g",
-            f"With the points held fixed, risk had been fitted to the total in {cases}, by logistic "
-            "regression.",
+            f"With the points held fixed, risk had been fitted to the total in {cases}, by {regression}.",
         )
     else:
         yield "12g", "The risk at each total was taken as given."
@@ -120,8 +119,8 @@ def _fixed_card(card: ScoreCard) -> Iterator[Said]:
 def _card(study: Study, card: ScoreCard) -> Iterator[Said]:
     parts = f"{so_many(len(card), 'condition')} on {so_many(len(card.features), 'predictor')}"
     yield "15", f"The model is a points score of {parts}, whose total gives the risk."
-    origin = study.model.origin
-    yield from _card_search(origin.settings, study.names) if origin.is_ours else _fixed_card(card)
+    origin, fit = study.model.origin, study.model.endpoint.regression
+    yield from _card_search(origin.settings, study.names, fit) if origin.is_ours else _fixed_card(card, fit)
     if len(card.groups) > 1:
         starts = [f"{name} (from {percent(lowest)})" for name, lowest in card.groups[1:]]
         yield "15", f"Risks were grouped as {either([card.groups[0].name, *starts], 'and')}."
@@ -168,7 +167,7 @@ def _policy(study: Study) -> Iterator[Said]:
     if settings.get("ask_order"):
         yield "12c", "Its questions had to follow a given order of stages."
 
-# %% ../../nbs/05_assess/56_model_methods.ipynb #07f6a149
+# %% ../../nbs/05_assess/56_model_methods.ipynb #271f348d
 def model_sentences(study: Study) -> Iterator[Said]:
     "What the model is, and how it was made."
     model, settings = study.model, study.model.origin.settings
@@ -187,7 +186,9 @@ def model_sentences(study: Study) -> Iterator[Said]:
         return
     if excluded := names_in(settings["exclude"]):
         yield "9a", f"The search was not allowed to use {in_prose(study.names, excluded, 'or')}."
-    if settings.get("class_weight") is None:
+    if study.sample.facts:
+        yield "13", "The fit did not reweight or resample the cases to balance their outcomes."
+    elif settings.get("class_weight") is None:
         yield "13", "The fit gave the classes no weights of its own, and did not resample to balance them."
     elif not (settings.get("published") and model.card is not None):  # that search takes no notice of them
         yield (

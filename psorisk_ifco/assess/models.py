@@ -38,7 +38,7 @@ class ClassifierModel(Model):
         best = getattr(self.origin.estimator, "best_estimator_", None)  # of a grid search
         return None if best is None else as_model(best).was_fitted_to(sample, refit)
 
-# %% ../../nbs/05_assess/17_models.ipynb #fe981f41
+# %% ../../nbs/05_assess/17_models.ipynb #8677917c
 VIEWS: list[Any] = [CardModel, InterviewModel, PlannedModel, ProtocolModel, PolicyModel]
 
 
@@ -47,7 +47,7 @@ def as_model(given: Any) -> Model:
     if type(given) in VIEWS:  # the command line has made it one already
         return given
     held = getattr(given, "card_", getattr(given, "policy_", given))
-    model = next((view for view in VIEWS if isinstance(held, view.holds)), ClassifierModel)(held)
+    model = next((view for view in VIEWS if view.takes(held)), ClassifierModel)(held)
     if hasattr(given, "fit"):
         settings = given.get_params(deep=False) if hasattr(given, "get_params") else {}
         table = list(getattr(given, "feature_names_in_", ()))
@@ -58,7 +58,7 @@ def as_model(given: Any) -> Model:
 def is_model(given: Any) -> bool:
     "Whether `given` is meant as a model, and not as data."
     is_estimator = callable(getattr(given, "fit", None))
-    return is_estimator or type(given) in VIEWS or isinstance(given, tuple(view.holds for view in VIEWS))
+    return is_estimator or type(given) in VIEWS or any(view.takes(given) for view in VIEWS)
 
 
 def as_policy(given: Any) -> Policy:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Paper', 'paper_of', 'Pending']
 
-# %% ../../nbs/05_assess/50_paper.ipynb #716c6478
+# %% ../../nbs/05_assess/50_paper.ipynb #e1389329
 from dataclasses import replace
 from functools import partial
 from threading import Lock
@@ -16,6 +16,7 @@ import pandas as pd
 
 from .cohort import cohort_table
 from .cutoffs import corrected
+from .layout import Layout
 from .methods import methods_of
 from .model import event_of
 from .odds_ratios import odds_ratio_table
@@ -82,7 +83,7 @@ def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
         "sample_size": sample_size_table(cases_in_hand(study.sample), study.fixed, auc, study.candidates)
     }
 
-# %% ../../nbs/05_assess/50_paper.ipynb #574bf709
+# %% ../../nbs/05_assess/50_paper.ipynb #21add562
 class Paper(NamedTuple):
     "The parts of a report that a paper needs."
 
@@ -92,13 +93,13 @@ class Paper(NamedTuple):
     is_sampled: bool = False  # the weights are no counts
 
 
-def paper_of(study: Study) -> Paper:
+def paper_of(study: Study, layout: Layout) -> Paper:
     sample = study.sample
     with quietly():  # validation has given the same warnings
         tables = {"cohort": cohort_table(sample, list(sample.frame), study.reading, study.names)}
-        tables |= _risk_tables(study) if "risk" in study.cells else {}
+        tables |= _risk_tables(study) if "event" in study.cells else layout.paper_tables(study)
     tables["settings"] = settings_table(study)
-    paragraphs = methods_of(study, study.tables | tables)
+    paragraphs = methods_of(study, study.tables | tables, layout)
     said = [item for paragraph in paragraphs for items, _ in paragraph for item in items.split()]
     has = [*study.tables, *tables, *["sheet"] * (study.model.card is not None or study.model.has_page)]
     tables["tripod"] = tripod_table(said, has, study.kind == "internal")
@@ -106,17 +107,20 @@ def paper_of(study: Study) -> Paper:
     labelled = {name: study.names.on(table) for name, table in tables.items()}
     return Paper(labelled, methods, study.n_columns - sample.frame.shape[1], not sample.are_counts)
 
-# %% ../../nbs/05_assess/50_paper.ipynb #d2697e38
+# %% ../../nbs/05_assess/50_paper.ipynb #7bab2749
 class Pending:
     "A `Paper`, or until it is first wanted, the study that makes it."
 
-    def __init__(self, paper: Paper | None = None, study: Study | None = None) -> None:
+    def __init__(
+        self, paper: Paper | None = None, study: Study | None = None, layout: Layout | None = None
+    ) -> None:
         self._paper, self._study, self._lock = paper or Paper({}), study, Lock()
+        self._layout = layout or Layout()
 
     def __call__(self) -> Paper:
         with self._lock:
             if self._study is not None:
-                self._paper, self._study = paper_of(self._study), None
+                self._paper, self._study = paper_of(self._study, self._layout), None
         return self._paper
 
     def __reduce__(self) -> tuple[Any, ...]:

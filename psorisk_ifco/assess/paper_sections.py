@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_CLASSES', 'LONGEST_HEADING', 'ratio_interval', 'with_observed_expected', 'paper_sections']
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #117ab396
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #0923fd99
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from .cohort import ALL, CASES, FRACTION
-from .names import Names, titles, with_unit
+from .names import Names, ranking_of, titles, with_unit
 from .odds_ratios import ENTANGLED, SEPARATED
 from .paper import Paper
 from .sections import Section, chart, counted
@@ -155,7 +155,7 @@ def _band_ratios(ratios: pd.DataFrame) -> Section:
     caption = "The same for each result by itself, which keeps what a cut-off throws away."
     return Section("band_ratios", "Likelihood ratios of each result", caption, pd.DataFrame(table), 2)
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #8d809bdf
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #c7e9c8ef
 def _basis(size: pd.DataFrame) -> str:
     first = size.iloc[0]
     if "parameters" not in size:
@@ -163,7 +163,9 @@ def _basis(size: pd.DataFrame) -> str:
             "They are for testing a model, and give the cases that would give each 95% interval this width."
         )
     source = (
-        "assumed, since the model does not beat chance" if first["r2_is_assumed"] else "from the held-out AUC"
+        "assumed, since the model does not beat chance"
+        if first["r2_is_assumed"]
+        else f"from the held-out {ranking_of(size)}"
     )
     text = (
         f"They are for building a model, with a Cox-Snell R² of {first['r2']:.2g} ({source}). They count all "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'ORDER', 'ON_THE_PAGE', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #eedb5786
+# %% ../../nbs/05_assess/22_report.ipynb #c530a7b3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -16,6 +16,7 @@ import pandas as pd
 from ..acquisition.policy import Policy
 from . import sections
 from .classes import errors_section, groups_section
+from .layout import Layout
 from .names import Names
 from .page import page_html
 from .paper import Pending
@@ -47,7 +48,7 @@ ON_THE_PAGE = "cohort", "odds_ratios", "likelihood_ratios", "band_ratios", "meth
 def _from_paper(name: str, doc: str) -> Any:
     return property(lambda report: report.paper().tables.get(name), doc=doc)
 
-# %% ../../nbs/05_assess/22_report.ipynb #f8690eef
+# %% ../../nbs/05_assess/22_report.ipynb #1f5a20c0
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
     "The result of `validate`. A table that does not apply is None."
@@ -80,6 +81,7 @@ class Report:
     comparison_roc: pd.DataFrame | None = None
     comparison_calibration: pd.DataFrame | None = None
     paper: Pending = field(default_factory=Pending)
+    layout: Layout = field(default_factory=Layout)
 
     cohort = _from_paper("cohort", "The cases by outcome, with what is missing: a paper's Table 1.")
     odds_ratios = _from_paper("odds_ratios", "Of each answer on a card's sheet.")
@@ -162,12 +164,13 @@ def _whose(report: Report, name: str) -> str:
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #8052d15a
+# %% ../../nbs/05_assess/22_report.ipynb #81db49b9
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
     if report.metrics is not None:
         figures = sections.metrics_section(report.metrics, heading, report.training, report.nouns[0])
+        figures = figures._replace(caption=report.layout.caption or figures.caption)
         yield with_observed_expected(figures, report.observed_expected)
     if report.comparison is not None:
         yield from comparison_sections(report.comparison, report.nouns[0], report.names)
@@ -180,6 +183,7 @@ def _sections(report: Report) -> Iterator[Section]:
             yield sections.SECTIONS[name](table)
     if report.drift is not None and report.drift_bands is not None:
         yield from sections.drift_sections(report.drift, report.drift_bands)
+    yield from report.layout.sections(report.tables, report.names)
     yield from paper_sections(report.paper(), report.names)
 
 

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['MAX_RIVALS', 'RefittedRival', 'read_rivals']
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #bbb5339a
-from collections.abc import Iterator, Mapping
+# %% ../../nbs/05_assess/30_rivals.ipynb #ff7117e3
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from . import resampling
-from .fixed_rivals import Rival, column_rival, risk_rival
-from .model import Model, class_positions, event_of, inputs
+from .fixed_rivals import Rival, column_rival, risk_rival, score_rival, truth_of
+from .model import Model, class_positions, inputs
 from .models import as_model, is_model
 from .resampling import Resampling
 from .sample import Sample
@@ -65,7 +65,7 @@ def _running(name: str) -> Iterator[None]:
             "risks as a column."
         ) from error
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #224e1f93
+# %% ../../nbs/05_assess/30_rivals.ipynb #d6d128a0
 @dataclass(frozen=True, kw_only=True)
 class RefittedRival(Rival):
     recipe: Any
@@ -76,10 +76,11 @@ class RefittedRival(Rival):
             [held] = resampling.hold_out([self.recipe], self.sample.numbered(), plan)
         cells = held.cells
         ours = rows if rows["fold"].any() else rows.iloc[cells["row"]]  # a fixed model is tested on its folds
-        event = ours["event"].to_numpy()
-        risk = np.where(cells["event"] == event, cells["risk"], 1 - cells["risk"])  # its event may differ
-        shared = cells[["row", "fold", "n", "n2"]].assign(risk=ours["risk"].to_numpy(), event=event)
-        return shared.assign(rival_rank=risk, rival_risk=risk)
+        risk = cells["risk"].to_numpy()
+        if "event" in cells:  # which may be another one
+            risk = np.where(cells["event"] == ours["event"].to_numpy(), risk, 1 - risk)
+        shared = ours.reset_index(drop=True).assign(**cells[["fold", "n", "n2"]])
+        return shared.assign(rival_rank=cells.get("rank", risk), rival_risk=risk)
 
 # %% ../../nbs/05_assess/30_rivals.ipynb #e4a41922
 def _with_risks(given: Any) -> Any:
@@ -107,7 +108,7 @@ def _refitted(name: str, given: Any, rival: Model, sample: Sample) -> RefittedRi
         columns=tuple(columns),
     )
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #78d5db02
+# %% ../../nbs/05_assess/30_rivals.ipynb #13fcde3d
 def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bool | None) -> Rival:
     check_names(rival.features, sample.frame.columns, f"The rival {name!r}")
     if len(rival.classes) != 2:
@@ -115,10 +116,13 @@ def _as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bo
     [event] = class_positions([model.classes[model.event]], rival.classes)
     with _running(name), collecting() as said, assuming():
         risks = rival.beliefs(inputs(rival, sample.frame))[:, event]
+    return risk_rival(name, risks, truth_of(model, sample)).noting(*_applied(rival, sample, is_seen, said))
+
+
+def _applied(rival: Model, sample: Sample, is_seen: bool | None, said: Iterable[Any]) -> list[str]:
     seen = "It was fitted to these same rows, which flatters it."
     unknown = "It was applied as it is, which flatters it if it was built on some of these rows."
-    notes = seen if is_seen else unknown, *map(names_of(rival, sample.frame).in_text, map(str, said))
-    return risk_rival(name, risks, sample, event_of(model, sample)).noting(*notes)
+    return [seen if is_seen else unknown, *map(names_of(rival, sample.frame).in_text, map(str, said))]
 
 # %% ../../nbs/05_assess/30_rivals.ipynb #45bb8b8f
 def _margin_rival(name: str, given: Any, model: Model, sample: Sample) -> Rival:
@@ -146,6 +150,30 @@ def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_interna
         return _refitted(name, given, rival, sample)
     return _as_it_is(name, rival, model, sample, is_seen)
 
+# %% ../../nbs/05_assess/30_rivals.ipynb #7be1e096
+def _scoped_as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bool | None) -> Rival:
+    check_names(rival.features, sample.frame.columns, f"The rival {name!r}")
+    frame, truth, endpoint = inputs(rival, sample.frame), truth_of(model, sample), sample.endpoint
+    with _running(name), collecting() as said, assuming():
+        try:
+            ranks, [risks], _ = rival.foresee(
+                frame, replace(endpoint, scopes=(endpoint.scopes[endpoint.main],), main=0)
+            )
+            found = replace(score_rival(name, ranks, truth), basis="risks", values=risks)
+        except (TypeError, ValueError):
+            found = score_rival(name, rival.ranks(frame), truth).noting(f"It gives no risk {endpoint.scope}.")
+    return found.noting(*_applied(rival, sample, is_seen, said))
+
+
+def _scoped_rival(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
+    rival = as_model(given)
+    if not rival.classes or (is_internal and rival.origin.estimator is not None and rival.suits(sample)):
+        return _refitted(name, given, rival, sample)
+    is_seen = rival.suits(sample) and resampling.is_training_table(rival, sample)
+    if is_internal and is_seen and resampling.can_repeat(rival, sample):
+        return _refitted(name, given, rival, sample)
+    return _scoped_as_it_is(name, rival, model, sample, is_seen)
+
 # %% ../../nbs/05_assess/30_rivals.ipynb #880292fe
 def _values(name: str, given: Any, X: Any, sample: Sample) -> pd.Series:
     "The rival's value in each row of `sample`."
@@ -165,18 +193,20 @@ def _values(name: str, given: Any, X: Any, sample: Sample) -> pd.Series:
         )
     return values[sample.is_kept]
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #b9f41873
+# %% ../../nbs/05_assess/30_rivals.ipynb #b1496d5d
 def read_rivals(against: Any, X: Any, model: Model, sample: Sample, is_internal: bool) -> list[Rival]:
     "Each rival in `against`, for a fitted `model`. `sample` has every column of `X`."
     named = {} if against is None else _named(against, len(sample.is_kept))
-    if named and not len(model.classes) == 2 >= len(sample.classes):
+    if named and not sample.facts and not len(model.classes) == 2 >= len(sample.classes):
         raise ValueError("`against` compares risks of one event, so it needs a target with two classes.")
     if len(named) > MAX_RIVALS:
         raise ValueError(f"`against` has {len(named):,} rivals; the limit is {MAX_RIVALS}.")
     rivals, names = [], names_of(model, X)
     for name, given in named.items():
         if is_model(given):
-            rivals.append(_model_rival(name, given, model, sample, is_internal))
+            rivals.append(
+                (_scoped_rival if sample.facts else _model_rival)(name, given, model, sample, is_internal)
+            )
         else:
             values = _values(name, given, X, sample)
             rival = column_rival(name, values.rename(name) if values.name is None else values, model, sample)

@@ -57,7 +57,7 @@ def r2_at(auc: float, rate: float) -> float:
     fits = rate * log_expit(evidence + logit(rate)) + (1 - rate) * log_expit(evidence - logit(rate))
     return 1 - (1 - greatest_r2(rate)) * math.exp(-2 * np.average(fits, weights=weights))
 
-# %% ../../nbs/05_assess/54_sample_size.ipynb #1b7e54fc
+# %% ../../nbs/05_assess/54_sample_size.ipynb #9c68f818
 class Candidates(NamedTuple):
     "What a search chose from."
 
@@ -70,7 +70,7 @@ def count_candidates(model: Model, sample: Sample) -> Candidates:
     "Those of the search that made `model`, if it is run on `sample`."
     origin, counts = model.origin, []
     how, is_card = reading_of(origin), model.card is not None
-    seeks_cuts = origin.is_ours and not (is_card and origin.settings["published"])
+    seeks_cuts = origin.is_ours and not (is_card and origin.settings.get("published"))
     wanted = constraints(origin.settings if seeks_cuts and is_card else PSORisk().get_params())
     for name in [name for name in origin.searched or sample.frame if name in sample.frame]:
         with quietly(), suppress(ValueError, TypeError):  # a pipeline may read what a survey cannot

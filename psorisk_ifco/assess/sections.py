@@ -6,7 +6,7 @@
 __all__ = ['MOST_PRINTED', 'SECTIONS', 'rate_text', 'counted', 'number_format', 'interval_text', 'interval_texts', 'Chart',
            'chart', 'Section', 'wrapped', 'shortened', 'section_text', 'metrics_section', 'drift_sections']
 
-# %% ../../nbs/05_assess/23_sections.ipynb #44d9e377
+# %% ../../nbs/05_assess/23_sections.ipynb #338fff28
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .names import titles
+from .names import ranking_of, scope_of, titles
 from .statistics import column_name
 from ..export.text import aligned, percent, visible
 
 MOST_PRINTED = 60  # rows of a table of columns, in a terminal
 
-# %% ../../nbs/05_assess/23_sections.ipynb #9cd6eaa0
+# %% ../../nbs/05_assess/23_sections.ipynb #c2c1e61b
 def rate_text(share: float) -> str:
     return percent(share, 0 if 0.01 <= share <= 0.99 else 1)
 
@@ -32,9 +32,10 @@ def counted(share: float) -> str:
 def number_format(statistic: str, decimals: int = 3) -> Callable[[float], str]:
     "How a statistic prints."
     step = 10**-decimals
+    is_share = statistic in ("Accuracy", "Undecided") or not {"AUC", "C"}.isdisjoint(statistic.split()[:2])
 
     def printed(value: float) -> str:
-        if statistic in ("AUC", "Accuracy", "Undecided") and not step / 2 < value < 1 - step / 2:
+        if is_share and not step / 2 < value < 1 - step / 2:
             return f"<{step}" if value < 0.5 else f">{1 - step}"
         return f"{value:z.{decimals}f}"
 
@@ -121,7 +122,11 @@ def metrics_section(metrics: pd.DataFrame, heading: str, training: pd.DataFrame 
     caption = " ".join(text for name, text in captions.items() if name in names)
     return Section("metrics", "Performance", caption, pd.DataFrame(table), 1)
 
-# %% ../../nbs/05_assess/23_sections.ipynb #8e29af8a
+# %% ../../nbs/05_assess/23_sections.ipynb #872083ca
+def _of_risk(table: pd.DataFrame) -> str:
+    return f" Rates and risks are those {scope}." if (scope := scope_of(table)) else ""
+
+
 def _cutoffs(cutoffs: pd.DataFrame) -> Section:
     table = {"Score": list(cutoffs["flags"])} if "flags" in cutoffs else {}
     table["Risk"] = [f"≥ {percent(risk)}" for risk in cutoffs["risk"]]
@@ -131,6 +136,7 @@ def _cutoffs(cutoffs: pd.DataFrame) -> Section:
     if "flags" in cutoffs:  # the first cut-off flags every case, which leaves nothing to estimate
         table["Sensitivity"][0], table["Specificity"][0] = "all", "none"
     caption = "Rates and predictive values, with 95% intervals, if these cases are flagged."
+    caption += _of_risk(cutoffs)
     return Section("cutoffs", "Cut-offs", caption, pd.DataFrame(table), 0)
 
 
@@ -141,15 +147,18 @@ def _subgroups(subgroups: pd.DataFrame) -> Section:
         table["Event rate"] = subgroups["event_rate"].map(counted)
         table["Mean risk"] = subgroups["risk"].map(percent)
     headings = ["Accuracy", "Cost", "AUC"] if "cost" in subgroups else ["AUC", "Calibration slope"]
+    ranking = ranking_of(subgroups)
     for heading in headings:
         if (name := column_name(heading)) in subgroups:
-            table[heading] = interval_texts(
+            table[ranking if heading == "AUC" else heading] = interval_texts(
                 subgroups, name, number_format(heading, 3 if heading == "Cost" else 2)
             )
-    caption = "The same predictions, in each subgroup."
+    caption = "The same predictions, in each subgroup." + _of_risk(subgroups)
     table["By"] = table["By"].mask(subgroups["by"].duplicated(), "")
     spans = subgroups.filter(regex=f"^{column_name(headings[0])}(_lower|_upper)?$")
-    drawn = chart(spans, 0, 1, [0.5] * (headings[0] == "AUC"), f"{headings[0]}, 0 to 1")
+    drawn = chart(
+        spans, 0, 1, [0.5] * (headings[0] == "AUC"), f"{headings[0].replace('AUC', ranking)}, 0 to 1"
+    )
     return Section("subgroups", "Subgroups", caption, pd.DataFrame(table), 2, drawn)
 
 # %% ../../nbs/05_assess/23_sections.ipynb #3ffe8952

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['TRAINING_SPREAD', 'UNKNOWN', 'Estimate', 'around', 'share', 'mean', 'brier', 'influence_of', 'flat_variance',
-           'delong', 'auc', 'calibration_intercept', 'calibration_slope', 'summary', 'column_name', 'spread',
-           'summary_row']
+           'delong', 'auc', 'concordant', 'calibration_intercept', 'calibration_slope', 'summary', 'listed',
+           'column_name', 'spread', 'summary_row']
 
 # %% ../../nbs/05_assess/08_statistics.ipynb #e98774f8
 import math
@@ -87,15 +87,23 @@ def delong(cells: pd.DataFrame) -> tuple[float, float]:
     found = influence_of(cells)
     return found.area, (found.terms**2).sum() + flat_variance(cells, found)
 
-# %% ../../nbs/05_assess/08_statistics.ipynb #7277b900
+# %% ../../nbs/05_assess/08_statistics.ipynb #e9131943
 def auc(cells: pd.DataFrame) -> Estimate:
     "The area under the ROC curve."
-    area, variance = delong(cells)
+    n, n2, event = (cells[name].to_numpy() for name in ("n", "n2", "event"))
+    if event.all() or not event.any():
+        return UNKNOWN
+    is_rarer = min(event, ~event, key=lambda side: _cases(n[side], n2[side]))
+    return concordant(cells, influence_of(cells), is_rarer)
+
+
+def concordant(cells: pd.DataFrame, found: Influence, is_rarer: Array) -> Estimate:
+    "An AUC or a C with its interval. If it is 0 or 1, that rests on the cells with the rarer outcome."
+    area, variance = found.area, (found.terms**2).sum() + flat_variance(cells, found)
     if math.isnan(area):
         return UNKNOWN
     if area in (0, 1) or math.isnan(variance):
-        sides = cells.groupby("event")
-        return _rate(area, min(_cases(side["n"].to_numpy(), side["n2"].to_numpy()) for _, side in sides))
+        return _rate(area, _cases(cells["n"].to_numpy()[is_rarer], cells["n2"].to_numpy()[is_rarer]))
     return _rate(area, area * (1 - area) / variance) if variance > 1e-20 else around(area, 0)
 
 # %% ../../nbs/05_assess/08_statistics.ipynb #b80f7761
@@ -127,7 +135,7 @@ def calibration_slope(cells: pd.DataFrame) -> Estimate:
     centred = x - information @ x / information.sum()
     return around(slope, n2 @ ((y - fitted) * centred) ** 2 / (information @ centred**2) ** 2)
 
-# %% ../../nbs/05_assess/08_statistics.ipynb #7ccbe191
+# %% ../../nbs/05_assess/08_statistics.ipynb #105ab020
 def summary(cells: pd.DataFrame) -> pd.DataFrame:
     "One row for each statistic that the cells allow: its estimate, and the interval's lower and upper ends."
     found = {}
@@ -145,6 +153,11 @@ def summary(cells: pd.DataFrame) -> pd.DataFrame:
         found["AUC"], found["Brier score"] = auc(cells), brier(cells)
         found["Calibration slope"] = calibration_slope(cells)
         found["Calibration intercept"] = calibration_intercept(cells)
+    return listed(found)
+
+
+def listed(found: dict[str, Estimate]) -> pd.DataFrame:
+    "A row for each statistic."
     return pd.DataFrame(found.values(), pd.Index(found, name="statistic"))
 
 # %% ../../nbs/05_assess/08_statistics.ipynb #15f41049

@@ -93,7 +93,7 @@ def study_of(
     run["candidates"] = count_candidates(model, sample) if kind == "internal" else None
     return Study(kind, model, names, _narrowed(sample, shown, names), len(columns), tables=tables, **run)
 
-# %% ../../nbs/05_assess/55_study.ipynb #9edc5a60
+# %% ../../nbs/05_assess/55_study.ipynb #5e0beafd
 def _written(value: Any) -> str:
     if isinstance(value, pd.DataFrame):
         value = value.to_dict("records")
@@ -110,7 +110,9 @@ def _model_settings(model: Model) -> Iterator[tuple[str, str, bool]]:
     if not origin.is_ours:
         yield from [("estimator", _written(origin.estimator), False)] * (origin.estimator is not None)
         return
-    usual = SEARCHES["PSORisk" if "model_size" in origin.settings else "IFCO"]().get_params()
+    usual = SEARCHES[
+        origin.search or ("PSORisk" if "model_size" in origin.settings else "IFCO")
+    ]().get_params()
     for name, value in origin.settings.items():
         if name not in ("n_jobs", "verbose"):  # which change no result
             text = _written(seed_of(value) if name == "random_state" else value)

@@ -8,12 +8,10 @@ __all__ = ['MAX_SUBGROUPS', 'MOST_NUMBERS', 'with_coded_subgroups', 'subgroup_ta
 # %% ../../nbs/05_assess/13_subgroups.ipynb #7365d6ad
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from .resampling import quietly
 from .sample import Sample
-from .statistics import summary_row
 from ..core.columns import Column
 from ..core.cuts import cuts_for
 from ..core.reading import Reading
@@ -46,7 +44,7 @@ def with_coded_subgroups(sample: Sample, how: Reading) -> tuple[Sample, list[Col
         codes = {f"by {column.name}": column.codes(sample.subgroups[column.name]) for column in columns}
     return replace(sample, subgroups=pd.DataFrame(codes)), columns
 
-# %% ../../nbs/05_assess/13_subgroups.ipynb #6db585fc
+# %% ../../nbs/05_assess/13_subgroups.ipynb #7690cf48
 def subgroup_table(cells: pd.DataFrame, sample: Sample, columns: list[Column]) -> pd.DataFrame:
     "A row for each subgroup: its size, event rate and mean risk, and every statistic with its interval."
     table = []
@@ -54,8 +52,5 @@ def subgroup_table(cells: pd.DataFrame, sample: Sample, columns: list[Column]) -
         for code, part in cells.groupby(f"by {column.name}"):
             cases = sample.cases(sample.subgroups[f"by {column.name}"].to_numpy() == code)
             row = {"by": column.name, "subgroup": column.labels[code], "n": cases}
-            if "risk" in part:
-                row["event_rate"] = np.average(part["event"], weights=part["n"])
-                row["risk"] = np.average(part["risk"], weights=part["n"])
-            table.append(row | summary_row(part))
-    return pd.DataFrame(table)
+            table.append(row | sample.endpoint.brief(part))
+    return sample.endpoint.marked(pd.DataFrame(table))

@@ -21,44 +21,48 @@ _VERDICTS = {
     UNTESTED: "These rows cannot show whether the {noun} is better than {rival}",
 }
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #08ad7e8c
+# %% ../../nbs/05_assess/33_verdicts.ipynb #dbf51b52
 def _signed(value: float) -> str:
     return "–" if pd.isna(value) else f"{value:+z.3f}"
 
 
-def _verdict(row: pd.Series, rival: str, noun: str) -> str:
+def _verdict(row: pd.Series, rival: str, noun: str, ranking: str) -> str:
     claim = _VERDICTS[row["verdict"]].format(noun=noun, rival=rival)
     ours, theirs = map(number_format("AUC"), row[["model_auc", "auc"]])
     span = f"the difference may be from {_signed(row['lower'])} to {_signed(row['upper'])}"
     turned = " (turned round)" * row["reversed"]
-    return f"{claim}: AUC {ours} against {theirs}{turned}, and {span}."
+    return f"{claim}: {ranking} {ours} against {theirs}{turned}, and {span}."
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #491d42aa
+# %% ../../nbs/05_assess/33_verdicts.ipynb #2b7317e9
 def _discrimination(found: pd.DataFrame, noun: str, words: Names) -> Section:
     names, spans = titles(found, "against"), found[["difference", "lower", "upper"]]
-    table = {"Against": names, "Its AUC": found["auc"].map(number_format("AUC"))}
+    short = words.ranking.split()[-1]
+    table = {"Against": names, f"Its {short}": found["auc"].map(number_format("AUC"))}
     table[f"The {noun}'s"] = found["model_auc"].map(number_format("AUC"))
     table["Difference (95% interval)"] = [interval_text(span, _signed) for span in spans.to_numpy()]
     table["Cases"] = found["n"].map("{:,}".format)
-    caption = f"Each pair is tested on the same cases. The difference is the {noun}'s AUC minus the other's."
+    caption = (
+        f"Each pair is tested on the same cases. The difference is the {noun}'s {short} minus the other's."
+    )
     if found["left_out"].any():
         table["Left out"] = found["left_out"].map("{:,}".format)
         caption += " Cases for which a rival is blank are left out of both sides."
     reach = 1.1 * max(0.05, spans.abs().max(axis=None))
     drawn = chart(spans, -reach, reach, [0], "Worse | better")
-    verdicts = [_verdict(row, names[at], noun) for at, row in found.iterrows()]
+    verdicts = [_verdict(row, names[at], noun, words.ranking) for at, row in found.iterrows()]
     notes = [f"{name}: {words.in_text(note)}" for name, note in zip(names, found["note"], strict=True)]
     heading = "Against what is used now"
     return Section("comparison", heading, caption, pd.DataFrame(table), 1, drawn, verdicts, notes)
 
-# %% ../../nbs/05_assess/33_verdicts.ipynb #539502cc
-def _calibration(found: pd.DataFrame, noun: str) -> Section:
+# %% ../../nbs/05_assess/33_verdicts.ipynb #4c2583e6
+def _calibration(found: pd.DataFrame, noun: str, scope: str) -> Section:
     table = {"Against": titles(found, "against")}
     table["Its Brier score"] = found["brier_score"].map(number_format("Brier score"))
     table[f"The {noun}'s"] = found["model_brier_score"].map(number_format("Brier score"))
     for part in "slope", "intercept":
         table[f"Its {part}"] = interval_texts(found, f"calibration_{part}", number_format(part, 2))
     caption = "A lower Brier score is better. True risks have a calibration slope of 1 and an intercept of 0."
+    caption += f" These are the risks {scope}." * bool(scope)
     return Section("rival_risks", "The rivals' own risks", caption, pd.DataFrame(table), 1)
 
 
@@ -67,4 +71,4 @@ def comparison_sections(comparison: pd.DataFrame, noun: str, words: Names) -> It
     found = comparison.reset_index()
     yield _discrimination(found, noun, words)
     if len(with_risks := found[found["basis"] != "score"]):
-        yield _calibration(with_risks, noun)
+        yield _calibration(with_risks, noun, words.scope)
