@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['cox_slope', 'fitted_hazard', 'with_hazard', 'round_horizons']
 
-# %% ../../nbs/03_card/15_hazards.ipynb #13f80058
+# %% ../../nbs/03_card/15_hazards.ipynb #4999bd5b
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from .several import ByHorizon, Hazard, check_horizon
+from .several import ByHorizon, Hazard, bent, check_horizon
 from ..core.coding import LENIENCY
 from ..core.followup import EVENT, FollowUp
 from ..core.lifetable import LifeTable, Steps, life_table
@@ -39,37 +40,59 @@ def cox_slope(scores: Array, events: Array, exposed: Array, ridge: float, prior:
             break
     return float(slope)
 
-# %% ../../nbs/03_card/15_hazards.ipynb #7687aa4b
+# %% ../../nbs/03_card/15_hazards.ipynb #62844b3f
+_BENDING = 0.15  # the spread that is expected of the bend, over one standard deviation of the score
+
+
+def _bend(scores: Array, events: Array, exposed: Array, slope: float) -> float:
+    ratios = np.exp(slope * scores)
+    expected = ratios * (exposed @ (events.sum(axis=0) / (ratios @ exposed)))
+    if np.count_nonzero(expected) < 3:
+        return 0.0
+    shares = expected / expected.sum()
+    straight, square = scores - shares @ scores, slope * (scores**2 - shares @ scores**2) / 2
+    variance = shares @ straight**2
+    square -= straight * (shares @ (straight * square)) / variance  # what the slope cannot account for
+    return float((events.sum(axis=1) - expected) @ square / (expected @ square**2 + variance / _BENDING**2))
+
+# %% ../../nbs/03_card/15_hazards.ipynb #4d568f91
 _EVENTS_PER_SPAN = 100
 _MOST_SPANS = 8
 _FADING = 0.25  # the spread that is expected of the spans' slopes, as a share of the common one
 
 
-def _slopes(scores: Array, events: Array, exposed: Array, ridge: float) -> Array:
-    "The slope in each step."
-    common, so_far = cox_slope(scores, events, exposed, ridge), events.sum(axis=0).cumsum()
-    count = min(int(so_far[-1] // _EVENTS_PER_SPAN), _MOST_SPANS)
-    slopes = np.full(len(so_far), common)
-    edges = np.unique([0, *(so_far.searchsorted(so_far[-1] * np.arange(1, count) / count) + 1), len(so_far)])
-    for first, last in pairwise(edges) if count > 1 and common else ():
-        own = cox_slope(
-            scores, events[:, first:last], exposed[:, first:last], (_FADING * common) ** -2, common
-        )
-        slopes[first:last] = own if own * common > 0 else 0.0  # the card runs one way
-    return slopes
+def _spans(totals: Array) -> list[slice]:
+    "Runs of steps with about equal events."
+    so_far = totals.cumsum()
+    count = max(min(int(so_far[-1] // _EVENTS_PER_SPAN), _MOST_SPANS), 1)
+    ends = so_far.searchsorted(so_far[-1] * np.arange(1, count) / count) + 1
+    return [slice(*span) for span in pairwise(sorted({0, *ends.tolist(), len(totals)}))]
 
-# %% ../../nbs/03_card/15_hazards.ipynb #714885ab
+
+def _shapes(scores: Array, events: Array, exposed: Array, ridge: float, lasting: float) -> Array:
+    "Each step's hazard, slope and bend."
+    common, totals = cox_slope(scores, events, exposed, ridge), events.sum(axis=0)
+    spans, found = _spans(totals), np.zeros((3, len(totals)))
+    for span in spans:
+        slope, bend, own = common, 0.0, (events[:, span], exposed[:, span])
+        if len(spans) > 1 and common:
+            bend = _bend(scores, *own, common)
+            slope = cox_slope(bent(scores, bend), *own, (_FADING * common) ** -2, common)
+        slope = lasting * slope * (slope * common > 0)  # the card runs one way
+        found[0, span] = totals[span] / (np.exp(slope * bent(scores, bend)) @ exposed[:, span])
+        found[1, span], found[2, span] = slope, bend
+    return found
+
+# %% ../../nbs/03_card/15_hazards.ipynb #bd75d6dd
 _KEPT_STEPS = 200
 
 
-def _thinned(
-    times: Array, hazards: Array, slopes: Array, horizons: Sequence[float]
-) -> list[tuple[float, ...]]:
-    so_far = hazards.cumsum()
-    is_end = np.diff(np.ceil(_KEPT_STEPS * so_far / so_far[-1]), append=-1) != 0
-    is_end |= (np.diff(slopes, append=0) != 0) | (np.diff(np.searchsorted(horizons, times), append=0) != 0)
-    ends = is_end.nonzero()[0] if len(times) > _KEPT_STEPS else np.arange(len(times))
-    return [tuple(each.tolist()) for each in (times[ends], np.diff(so_far[ends], prepend=0), slopes[ends])]
+def _thinned(times: Array, shapes: Array, horizons: Sequence[float]) -> list[Any]:
+    so_far = shapes[0].cumsum()
+    marks = [np.ceil(_KEPT_STEPS * so_far / so_far[-1]), *shapes[1:], np.searchsorted(horizons, times)]
+    is_end = np.append(np.diff(marks).any(axis=0), True) | (len(times) <= _KEPT_STEPS)
+    kept = times[is_end], np.diff(so_far[is_end], prepend=0), *shapes[1:, is_end]
+    return [tuple(each.tolist()) for each in kept]
 
 
 def fitted_hazard(
@@ -77,13 +100,12 @@ def fitted_hazard(
 ) -> Hazard:
     "The hazard of a `table` whose groups have these `scores`. Of each slope, the share `lasting` is kept."
     has_events, totals = table.events.any(axis=0), table.at_risk[:, 0]
-    events, exposed = table.events[:, has_events], table.exposed[:, has_events]
-    centre = float(np.rint(scores @ totals / totals.sum()))
-    slopes = lasting * _slopes(scores - centre, events, exposed, ridge)
-    distinct, spans = np.unique(slopes, return_inverse=True)
-    expected = (np.exp(np.outer(distinct, scores - centre)) @ exposed)[spans, np.arange(len(spans))]
-    kept = _thinned(steps.times[has_events], events.sum(axis=0) / expected, slopes, horizons)
-    return Hazard(kept[0], kept[1], kept[2], centre, float(steps.times[table.at_risk.any(axis=0)][-1]))
+    centre, end = float(np.rint(scores @ totals / totals.sum())), steps.times[table.at_risk.any(axis=0)][-1]
+    shapes = _shapes(
+        scores - centre, table.events[:, has_events], table.exposed[:, has_events], ridge, lasting
+    )
+    times, hazards, slopes, bends = _thinned(steps.times[has_events], shapes, horizons)
+    return Hazard(times, hazards, slopes, bends, centre, float(end))
 
 
 def with_hazard(risks: ByHorizon, hazard: Hazard, scores: Sequence[int]) -> ByHorizon:

@@ -5,7 +5,10 @@
 # %% auto #0
 __all__ = ['followup_among']
 
-# %% ../../nbs/08_core/37_leaks.ipynb #989a9ae7
+# %% ../../nbs/08_core/37_leaks.ipynb #c8bb521f
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -17,33 +20,37 @@ _GLANCE = 20  # rows with the event, and rows without
 _MOST_CODES = 5  # of a status
 _ROUNDED = 0.02  # of the longest time: how far a copy in another unit may be off
 
-# %% ../../nbs/08_core/37_leaks.ipynb #ed592ddc
-def _is_time(values: Array, times: Array) -> bool:
+# %% ../../nbs/08_core/37_leaks.ipynb #2b09a17d
+def _is_time(column: pd.Series, times: Array) -> bool:
+    if isinstance(values := compact(column), Labels):
+        return False
     top, longest = values.max(), times.max()
     return bool(0 < top < np.inf and np.abs(values * (longest / top) - times).max() < _ROUNDED * longest)
 
 
-def _is_status(values: list[object], had_event: list[bool]) -> bool:
-    codes = set(values)
-    return len(codes) <= _MOST_CODES and len(set(zip(values, had_event, strict=True))) == len(codes)
+def _is_status(cells: list[Any], had_event: list[bool]) -> bool:
+    return (
+        len(set(zip(cells, had_event, strict=True))) == len(set(cells)) <= _MOST_CODES
+        and len(set(had_event)) > 1
+    )
 
 
-def _role(column: pd.Series, times: Array, had_event: Array) -> str | None:
-    values = compact(column)
-    if not isinstance(values, Labels) and _is_time(values, times):
-        return "the time"
-    codes = values.positions if isinstance(values, Labels) else values
-    has_both = 0 < np.count_nonzero(had_event) < len(codes)
-    return "the status" if has_both and _is_status(codes.tolist(), had_event.tolist()) else None
+def _rises_with(cells: list[Any], order: list[int]) -> bool:
+    try:
+        return all(cells[low] <= cells[high] for low, high in pairwise(order))
+    except TypeError:  # text among blanks has no order
+        return False
 
 
 def followup_among(frame: pd.DataFrame, followup: FollowUp) -> dict[str, str]:
     "The columns that hold the time or the status, for `ignored_`. `frame` may be only the first rows."
-    if len(frame) > len(followup.times):
-        return {}
-    times, had_event = followup.times[: len(frame)], followup.status[: len(frame)] == EVENT
+    times, had_event, found = followup.times[: len(frame)], followup.status[: len(frame)] == EVENT, {}
     glance = np.r_[had_event.nonzero()[0][:_GLANCE], (~had_event).nonzero()[0][:_GLANCE]]
-    cells, some_times, some_events = frame.take(glance), times[glance], had_event[glance]
-    suspects = (name for name, column in cells.items() if _role(column, some_times, some_events))
-    roles = {name: _role(frame[name], times, had_event) for name in suspects}
-    return {name: role for name, role in roles.items() if role}
+    order, events = times[glance].argsort().tolist(), had_event[glance].tolist()
+    for name, cells in zip(frame.columns, frame.take(glance).to_numpy(object).T.tolist(), strict=True):
+        if _rises_with(cells, order) and _is_time(frame[name][: len(times)], times):
+            found[name] = "the time"
+        elif _is_status(list(map(str, cells)), events):
+            codes = pd.factorize(frame[name][: len(times)])[0]
+            found |= {name: "the status"} if _is_status(codes.tolist(), had_event.tolist()) else {}
+    return found

@@ -71,14 +71,17 @@ def load_bins(rows: Rows, wanted: Constraints, class_weights: Array) -> Bins:
     copies = {j: copy for copy, j in enumerate(shares, len(columns))}
     return Bins(columns, named, offsets, counts, tilt, copies, neutral)
 
-# %% ../../nbs/04_search/11_default.ipynb #ad69d69d
+# %% ../../nbs/04_search/11_default.ipynb #56b844f9
 _LEAST_RIDGE = 0.3  # keeps the weights of a separable table finite
 _RIDGE_GROWTH = 0.38  # for each root of the table's information
 
 
 def _ridge(outcome: Outcome, total: Array, gains: Array) -> float:
     unexplained = 1 + gains.max(initial=0) / outcome.log_likelihood(*total)
-    return float(_LEAST_RIDGE + _RIDGE_GROWTH * math.sqrt(information(outcome, *total)) * unexplained**2)
+    return float(
+        _LEAST_RIDGE
+        + outcome.caution * _RIDGE_GROWTH * math.sqrt(information(outcome, *total)) * unexplained**2
+    )
 
 # %% ../../nbs/04_search/11_default.ipynb #b21c840e
 class Space(NamedTuple):

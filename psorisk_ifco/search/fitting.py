@@ -94,7 +94,7 @@ class CardSearch(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.target_tags.required = True
         return tags
 
-# %% ../../nbs/04_search/13_fitting.ipynb #a8835c7f
+# %% ../../nbs/04_search/13_fitting.ipynb #b35a642f
 def open_rows(
     X: Any, y: Any, sample_weight: Any, how: Reading, n_jobs: Any, sums: Array | None = None
 ) -> Rows:
@@ -106,13 +106,13 @@ def open_rows(
     return MemoryRows(X, y, sample_weight, how, n_jobs, sums)
 
 
-def card_of_lines(rows: Rows, found: Found, given: Parameters) -> ScoreCard:
+def card_of_lines(rows: Rows, found: Found, given: Parameters, **names: Any) -> ScoreCard:
     "The lines that were `found`, and how."
     searched = tuple(sorted(set(rows.names) - set(rows.ignored)))
     history = History(
         notes=(NO_SIGNAL,) * (not found.has_signal), settings=recorded(given), searched=searched
     )
-    return ScoreCard(tuple(found.columns), tuple(found.conditions), Curve(0.0, 0.0), history=history)
+    return ScoreCard(tuple(found.columns), tuple(found.conditions), Curve(0.0, 0.0), history=history, **names)
 
 
 def _importances(found: Found, names: list[str]) -> Array:

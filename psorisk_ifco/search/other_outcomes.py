@@ -54,7 +54,7 @@ def _sums(target: Target) -> tuple[Array, Array]:
         raise ValueError("Every case had the same outcome at the same time, so there is nothing to learn.")
     return sums, is_worse
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #588e94ba
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #c70d3f29
 def _fit(
     model: CardSearch, X: Any, target: Target, sample_weight: Any, leaked: dict[str, str], /, **names: Any
 ) -> None:
@@ -67,7 +67,7 @@ def _fit(
         found = default_search(
             rows, target.outcome, wanted, settings, model.effort, np.ones(2), rng, model.verbose
         )
-    card = target.drafted(replace(card_of_lines(rows, found, given), **names))
+    card = target.drafted(card_of_lines(rows, found, given, **names))
     points = _gathered(
         X.map_partitions(_points, card, meta=np.empty(0, int)) if is_partitioned(X) else _points(X, card)
     )
