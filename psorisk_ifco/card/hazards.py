@@ -40,8 +40,9 @@ def cox_slope(scores: Array, events: Array, exposed: Array, ridge: float, prior:
             break
     return float(slope)
 
-# %% ../../nbs/03_card/15_hazards.ipynb #62844b3f
-_BENDING = 0.15  # the spread that is expected of the bend, over one standard deviation of the score
+# %% ../../nbs/03_card/15_hazards.ipynb #8a1fb6ee
+_BENDING = 0.4  # the spread that is expected of the bend, over one standard deviation of the score
+_MOST_BENT = 3.0  # no point is worth over e³ times the middle one
 
 
 def _bend(scores: Array, events: Array, exposed: Array, slope: float) -> float:
@@ -53,7 +54,8 @@ def _bend(scores: Array, events: Array, exposed: Array, slope: float) -> float:
     straight, square = scores - shares @ scores, slope * (scores**2 - shares @ scores**2) / 2
     variance = shares @ straight**2
     square -= straight * (shares @ (straight * square)) / variance  # what the slope cannot account for
-    return float((events.sum(axis=1) - expected) @ square / (expected @ square**2 + variance / _BENDING**2))
+    bend = (events.sum(axis=1) - expected) @ square / (expected @ square**2 + variance / _BENDING**2)
+    return float(np.clip(bend, *np.array([-_MOST_BENT, _MOST_BENT]) / np.abs(scores).max()))
 
 # %% ../../nbs/03_card/15_hazards.ipynb #4d568f91
 _EVENTS_PER_SPAN = 100
