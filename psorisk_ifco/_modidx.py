@@ -1849,6 +1849,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'psorisk_ifco/card/printing.py'),
                                             'psorisk_ifco.card.printing._printed_risks': ( '03_card/printing.html#_printed_risks',
                                                                                            'psorisk_ifco/card/printing.py'),
+                                            'psorisk_ifco.card.printing._remarks': ( '03_card/printing.html#_remarks',
+                                                                                     'psorisk_ifco/card/printing.py'),
                                             'psorisk_ifco.card.printing._seen': ( '03_card/printing.html#_seen',
                                                                                   'psorisk_ifco/card/printing.py'),
                                             'psorisk_ifco.card.printing.column_notes': ( '03_card/printing.html#column_notes',

@@ -371,3 +371,10 @@ def test_a_sparse_table_is_never_spread_out_whole():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8 * X.shape[0] * X.shape[1] / 2
+
+
+def test_a_model_remembers_the_labels_of_columns_that_it_passed_over(run, folder):
+    (folder / "labels.csv").write_text(TABLE)
+    run("fit a.csv --target status --labels labels.csv --exclude age --resamples 0 -o c.json")
+    command = "report c.json a.csv --against age --resamples 5"
+    assert run(command).out == run(f"{command} --labels labels.csv").out

@@ -37,7 +37,7 @@ class Endings(NamedTuple):
     undecided: Array  # for each row: skips left its decision open
     assumed: Array  # features x rows: asked for, and not an answer that the policy knows
 
-# %% ../../nbs/02_acquisition/06_policy.ipynb #ff8d5f5f
+# %% ../../nbs/02_acquisition/06_policy.ipynb #72ad3acd
 class Policy(ABC):
     "Asks for one value at a time until it can decide."
 
@@ -73,7 +73,7 @@ class Policy(ABC):
     ) -> Self:
         "The same policy in a person's words, which are given as for a card."
         heading = self.heading.updated(title=title, outcome=outcome, notes=notes)
-        return self._worded(relabelled(self.columns, labels), heading)
+        return self._worded(*relabelled(self.columns, heading, labels))
 
     def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
         worded = copy(self)

@@ -121,10 +121,10 @@ def _boxes(protocol: Protocol, total: float) -> Iterator[Box]:
         )
         yield Box(question, (f"costs {price:g}" if price else "free") * (len(set(prices)) > 1), tuple(exits))
 
-# %% ../../nbs/02_acquisition/36_protocol.ipynb #44544ca2
+# %% ../../nbs/02_acquisition/36_protocol.ipynb #c14fba14
 def _notes(protocol: Protocol, total: float) -> Iterator[str]:
     yield from default_note(protocol.questions)
-    yield from (note for question in protocol.questions for note in column_notes(question))
+    yield from column_notes(protocol.questions)
     if blanks := [column.title for column in protocol.columns if column.has_missing]:
         yield f"A blank is an answer in {either(blanks, 'and')}. A value that cannot be had scores the same."
     if total:

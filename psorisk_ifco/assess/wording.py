@@ -48,10 +48,10 @@ def internal_method(resamples: int, n_columns: int, is_seen: bool | None) -> str
         not is_seen
     )
 
-# %% ../../nbs/05_assess/21_wording.ipynb #2fdeb094
+# %% ../../nbs/05_assess/21_wording.ipynb #0a413b6d
 def names_of(model: Model, *tables: Any, target: pd.Series | None = None) -> Names:
     "The words that a model has, and those that came with its `tables` and its `target`."
-    captions = joined_captions(model.columns, *tables, target)
+    captions = model.heading.others | joined_captions(model.columns, *tables, target)
     name = model.target or str(getattr(target, "name", None) or model.origin.target)
     if target is not None and target.name in captions:  # which the model may know by another name
         captions[name] = caption_of(target)

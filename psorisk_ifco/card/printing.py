@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['risk_words', 'main_risk_words', 'title', 'wordings', 'risk_table', 'column_notes', 'sheet_of']
 
-# %% ../../nbs/03_card/04_printing.ipynb #7f5e809f
+# %% ../../nbs/03_card/04_printing.ipynb #2b98c1bd
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -97,18 +98,28 @@ def _printed_risks(card: Card, table: pd.DataFrame) -> pd.DataFrame:
         printed.append(("Seen (95% interval)", [_seen(*rate) if n else "" for n, *rate in rates]))
     return pd.DataFrame([cells for _, cells in printed], [heading for heading, _ in printed]).T
 
-# %% ../../nbs/03_card/04_printing.ipynb #0737cd40
-def column_notes(question: Question) -> list[str]:
-    column, notes = question.column, []
-    codes = [*column.caption.missing, *map(text_of, column.special if question.per_unit else ())]
-    if codes:
-        notes.append(f"{either(codes)} is a blank.")
+# %% ../../nbs/03_card/04_printing.ipynb #cd9f9f9d
+def _remarks(question: Question) -> Iterator[str]:
+    column = question.column
+    if codes := [*column.caption.missing, *map(text_of, column.special if question.per_unit else ())]:
+        yield f"{either(codes)} is a blank."
     if column.unseen_special:
-        notes.append(f"no answer covers the code {either(list(map(text_of, column.unseen_special)))}.")
+        yield f"no answer covers the code {either(list(map(text_of, column.unseen_special)))}."
     if question.per_unit:
         usual = written(question.per_unit.blank, column.unit) + unit_words(column)
-        notes.append(f"a blank is assumed to be {usual}." + " One unit is 100%." * (column.unit == "%"))
-    return [f"{column.title}: {note}" for note in notes]
+        yield f"a blank is assumed to be {usual}." + " One unit is 100%." * (column.unit == "%")
+
+
+def column_notes(questions: Sequence[Question]) -> list[str]:
+    "What the answers leave unsaid. A remark that holds for several questions is made once."
+    titles: dict[str, list[str]] = {}
+    for question in questions:
+        for remark in _remarks(question):
+            titles.setdefault(remark, []).append(question.column.title)
+    return [
+        f"{'Every question' if len(own) == len(questions) > 1 else '; '.join(own)}: {remark}"
+        for remark, own in titles.items()
+    ]
 
 
 def _groups_note(card: Card) -> str:
@@ -119,13 +130,13 @@ def _groups_note(card: Card) -> str:
         f"{starts[-1]} or more",
     ]
     named = (f"{group.name}, {span}" for group, span in zip(card.groups, spans, strict=True))
-    return f"Groups by {f'risk {card.risks.scope}'.strip()}: {'; '.join(named)}."
+    return f"Groups by risk{f' ({card.risks.scope})' * bool(card.risks.scope)}: {'; '.join(named)}."
 
 
 def _notes(card: Card) -> list[str]:
     notes = [
         *default_note(card.questions),
-        *(note for each in card.questions for note in column_notes(each)),
+        *column_notes(card.questions),
     ]
     if card.per_unit and (curve := card.risks.formula):
         notes.append(f"For any score, risk = 1 / (1 + exp(-({curve[0]:.6g} + {curve[1]:.6g} × score))).")

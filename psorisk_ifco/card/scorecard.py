@@ -30,7 +30,7 @@ from ..export.sheet import answer_table, sheet_table
 from ..export.sql import as_sql
 from ..export.text import as_html, as_markdown, as_text
 
-# %% ../../nbs/03_card/00_scorecard.ipynb #48a419c1
+# %% ../../nbs/03_card/00_scorecard.ipynb #f7e2ae44
 @dataclass(frozen=True, repr=False)
 class ScoreCard(Card, Saved):
     "A points card. It is immutable: editing and recalibration return a new one."
@@ -98,7 +98,8 @@ class ScoreCard(Card, Saved):
         `labels` is {column: text}, or {column: {"label", "unit", "values", "range", "missing"}}.
         """
         heading = self.heading.updated(title=title, outcome=outcome, notes=notes)
-        return replace(self, columns=relabelled(self.columns, labels), heading=heading)
+        columns, heading = relabelled(self.columns, heading, labels)
+        return replace(self, columns=columns, heading=heading)
 
     def grouped(self, lowest_risks: Mapping[str, Any] | None, horizon: Any = None) -> Self:
         "The same card with risk groups, such as {'low': 0, 'moderate': 0.1, 'high': 0.3}."

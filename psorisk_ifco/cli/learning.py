@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #ee4df937
+# %% ../../nbs/09_cli/05_learning.ipynb #2778899b
 import sys
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -20,7 +20,7 @@ from .inputs import column_name, column_names
 from .labelling import focused, worded
 from .outcomes import check_outcome_options, read_outcome
 from .terminal import note, say, step
-from ..core.captions import caption_of
+from ..core.captions import caption_of, captions_of
 from ..data.files import typed_frame
 
 _LONG = 100_000  # rows, from which one round of cross-validation is steady enough
@@ -115,13 +115,15 @@ def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
             lines.append(f"Cross-validated {label}: {estimate} (95% interval {lower} to {upper})")
     return [*lines, f"Held out, with the whole search repeated in {-(-resamples // 5)} × 5 folds."]
 
-# %% ../../nbs/09_cli/05_learning.ipynb #dc108794
+# %% ../../nbs/09_cli/05_learning.ipynb #1e581aec
 def _title(training: _Training, name: str) -> str:
     return caption_of(training.X.get(name)).label or name
 
 
 def _show(result: Any, model: Any, training: _Training, options: Namespace) -> None:
-    result, figures = worded(result, training.heading, options), _held_out(model, training, options)
+    typed = captions_of(training.X) if options.labels else {}  # a later command may not be given them again
+    others = {name: asdict(caption) for name, caption in typed.items() if name not in result.features}
+    result, figures = worded(result, training.heading, options, others), _held_out(model, training, options)
     if output := options.output:
         result.save(output)
     say(f"{result}\n")

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #955ecdf9
+# %% ../../nbs/09_cli/08_reporting.ipynb #e286c1c2
 import sys
 from argparse import Namespace
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,13 +23,13 @@ from .wording import as_options
 from ..core.captions import caption_of
 from ..core.followup import followup_frame
 from ..core.notices import relaying, warn
-from ..data.dictionary import find_names
+from ..data.dictionary import Dictionary, find_names
 from ..data.opening import RawTable
 
 if TYPE_CHECKING:
     from psorisk_ifco.assess.report import Report
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #81a41866
+# %% ../../nbs/09_cli/08_reporting.ipynb #2e9fdbff
 class _Table(NamedTuple):
     frame: pd.DataFrame
     weights: Any
@@ -39,7 +39,12 @@ class _Table(NamedTuple):
 
 def _read(source: str, model: Model, options: Namespace) -> _Table:
     "A file, weighted as the user asks or as the model was."
-    frame = inputs.model_frame(sheet := inputs.open_table(source, options), model, options, others=None)
+    sheet, kept = (
+        inputs.open_table(source, options),
+        {name: asdict(c) for name, c in model.heading.others.items()},
+    )
+    sheet = sheet._replace(dictionary=Dictionary(kept) | sheet.dictionary)
+    frame = inputs.model_frame(sheet, model, options, others=None)
     if options.weights and source == options.file:
         inputs.column_name(options.weights, list(frame), "--weights")
     name = options.weights or model.origin.weighted_by

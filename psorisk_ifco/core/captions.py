@@ -157,7 +157,7 @@ def note_withheld(frame: pd.DataFrame, reasons: Mapping[str, str]) -> None:
     "Mark these columns of `frame` as no predictors."
     frame.attrs[_WITHHELD] = json.dumps(dict(reasons))
 
-# %% ../../nbs/08_core/11_captions.ipynb #af2e6ae5
+# %% ../../nbs/08_core/11_captions.ipynb #8f79fdc7
 @dataclass(frozen=True)
 class Heading:
     "The words for a card or a policy."
@@ -166,6 +166,9 @@ class Heading:
     outcome: str = ""  # the event, as in "Risk of ..."
     notes: str = ""  # who it is for
     classes: dict[str, str] = field(default_factory=dict, hash=False)  # their words, if there are over two
+    others: dict[str, Caption] = field(
+        default_factory=dict, compare=False
+    )  # of columns that it does not read
 
     def risk_words(self, target: str, event: object) -> str:
         "What the risk is of. A yes/no target is usually named for its event."

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Column', 'UnseenValueWarning', 'count_unseen', 'warn_unseen', 'relabelled']
 
-# %% ../../nbs/08_core/15_columns.ipynb #fea82981
-from collections.abc import Collection, Iterable, Mapping
+# %% ../../nbs/08_core/15_columns.ipynb #d56709a6
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .captions import NO_CAPTION, Heading
 from .codebook import Codebook
 from .coding import LENIENCY, Leniency, coded, exact_numbers
 from .notices import warn
@@ -94,13 +95,15 @@ def warn_unseen(counts: Mapping[str, int], treated_as: str = "scored as the comm
             UnseenValueWarning,
         )
 
-# %% ../../nbs/08_core/15_columns.ipynb #1d63a837
-def relabelled(columns: Iterable[Column], labels: Mapping[str, Any] | None) -> tuple[Column, ...]:
-    "The `columns` with these `labels`: {name: text, or the parts of a caption}."
+# %% ../../nbs/08_core/15_columns.ipynb #266a383d
+def relabelled(
+    columns: Collection[Column], heading: Heading, labels: Mapping[str, Any] | None
+) -> tuple[tuple[Column, ...], Heading]:
+    "A model's `columns` and `heading` with these `labels`: {name: text, or the parts of a caption}."
     if not isinstance(labels, Mapping | None):
         raise ValueError(f"The labels must be a dict, by column; got {labels!r}.")
-    given = {str(name): parts for name, parts in (labels or {}).items()}
-    return tuple(
-        replace(column, caption=column.caption.updated(given.get(column.name, {}), column.name))
-        for column in columns
-    )
+    captions = heading.others | {column.name: column.caption for column in columns}
+    for name, parts in (labels or {}).items():
+        captions[str(name)] = captions.get(str(name), NO_CAPTION).updated(parts, str(name))
+    named = tuple(replace(column, caption=captions.pop(column.name)) for column in columns)
+    return named, replace(heading, others=captions)

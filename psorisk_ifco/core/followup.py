@@ -88,15 +88,15 @@ def _times(column: pd.Series) -> Array:
             )
     return times + 0.0  # which turns -0.0 into 0.0
 
-# %% ../../nbs/08_core/34_followup.ipynb #f9c71898
+# %% ../../nbs/08_core/34_followup.ipynb #a1deebd5
 def _event_code(labels: list[Label], rest: list[int], caption: Caption) -> int | None:
     "Which of the `rest` of the `labels` is the event, or None if there is only a censored one."
     for names in [caption.word(labels[at]) for at in rest], [labels[at] for at in rest]:
         if len(rest) == 2 and (settled := settled_event(names)) is not None:
             return rest[settled]
-        if len(rest) == 1 and (settled := settled_event(["no", *names])) is not None:
+        if len(rest) == 1 and settled_event([0, *names]) == 1:  # nobody was censored
             return rest[0]
-        if len(rest) == 1 and settled_event(["yes", *names]) == 0 and settled_event(["?", *names]) != 1:
+        if len(rest) == 1 and settled_event([1, *names]) == 0:
             return None
     shown = either([shown_class(labels[at], caption) for at in rest], "and")
     raise ValueError(f"The status codes {shown} do not say which is the event. Name it with positive=...")
