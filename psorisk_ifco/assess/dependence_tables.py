@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GRID_POINTS', 'partial_dependence', 'plot_partial_dependence']
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #8678a2a6
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #259168cf
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -15,9 +15,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from .dependence import mean_risks
-from .model import class_positions, inputs
+from .endpoint import Endpoint
+from .model import Model, class_positions, inputs
 from .models import as_model
-from .names import outcome_of, with_unit
+from .names import Names, outcome_of, scope_of, with_unit
 from .resampling import Resampling, bootstrap, fit_whole, quietly, reading_of, sample_for
 from .sample import WeightedRows, weighted_rows
 from .style import BLUE, GREY, axes, finish, plain
@@ -42,20 +43,38 @@ def _grid(rows: WeightedRows, name: str, how: Reading) -> list[Any]:
     steps = np.linspace(0.01, 0.99, GRID_POINTS)
     return np.unique(np.quantile(found.values, steps, weights=found.weights, method="inverted_cdf")).tolist()
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #a8e40bbd
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #4bbc591b
+def _class_risk(label: Any, model: Model, frame: pd.DataFrame) -> Array:
+    [event] = class_positions([label], model.classes, strict=False)
+    return model.beliefs(frame)[:, event] * (event >= 0)  # a resample may lack a rare class
+
+
+def _main_risk(endpoint: Endpoint, model: Model, frame: pd.DataFrame) -> Array:
+    return model.foresee(frame, endpoint).risks[endpoint.main]
+
+
 def _curves(
-    rows: pd.DataFrame, weights: Array, grids: dict[str, list[Any]], label: Any, fitted: Any
+    rows: pd.DataFrame, weights: Array, grids: dict[str, list[Any]], risk_of: Any, fitted: Any
 ) -> Array:
     "The partial dependence at each value of each grid, end to end."
-    model = as_model(fitted)
-    [event] = class_positions([label], model.classes, strict=False)
-
-    def risk(frame: pd.DataFrame) -> Array:
-        return model.beliefs(frame)[:, event] * (event >= 0)  # a resample may lack a rare class
-
+    risk = partial(risk_of, model := as_model(fitted))
     return np.concatenate([mean_risks(risk, inputs(model, rows), weights, *grid) for grid in grids.items()])
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #eb13ea82
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #88e1c9c6
+def _shown(view: Model, event: Any, words: Names) -> tuple[Any, Any, Names]:
+    "The label of the risk to show, how a model gives it, and the words for it."
+    if view.card is not None and view.endpoint.scopes:
+        endpoint = view.endpoint if event is None else as_model(view.card.at(event)).endpoint
+        key = endpoint.scopes[endpoint.main].key
+        return key, partial(_main_risk, endpoint), words._replace(scope=endpoint.scope)
+    if event is None and len(view.classes) > 2:
+        raise ValueError(f"Say which class to show, as event=, among {view.classes}.")
+    label = view.classes[view.event if event is None else class_positions([event], view.classes)[0]]
+    if len(view.classes) > 2 or label != view.classes[view.event]:  # the outcome's words are not for it
+        words = words._replace(heading=NO_HEADING)
+    return label, partial(_class_risk, label), words
+
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #c173ac6a
 def partial_dependence(
     model: Any,
     X: Any,
@@ -75,6 +94,7 @@ def partial_dependence(
 
     Given `y`, the model is refitted to bootstrap samples too: `mean`, and a 95% band from `lower` to `upper`.
     The risk is of the class `event`, by default the model's own, averaged over at most `max_rows` rows.
+    For a survival or an ordinal card, `event` is a horizon, or a grade that stands for those above it too.
     """
     view = as_model(model)
     frame = training_frame(as_frame(X, view.origin.names))
@@ -87,14 +107,14 @@ def partial_dependence(
             raise ValueError("The model is not fitted, so partial_dependence needs y.")
         view = fit_whole(model, sample, random_state)
         model = view.origin.estimator
-    if event is None and len(view.classes) > 2:
-        raise ValueError(f"Say which class to show, as event=, among {view.classes}.")
-    label = view.classes[view.event if event is None else class_positions([event], view.classes)[0]]
+    label, risk_of, words = _shown(
+        view, event, names_of(view, X, target=y if isinstance(y, pd.Series) else None)
+    )
     how = reading_of(view.origin)
     rows = weighted_rows(frame, sample_weight, how.sampling_weights)
     grids = {name: list(chosen[name]) if chosen else _grid(rows, name, how) for name in names}
     some = np.sort(np.random.default_rng(random_state).permutation(len(rows.frame))[:max_rows])
-    look = partial(_curves, rows.frame.iloc[some], rows.weights[some], grids, label)
+    look = partial(_curves, rows.frame.iloc[some], rows.weights[some], grids, risk_of)
     points = [(name, value, text_of(label)) for name, grid in grids.items() for value in grid]
     with quietly():
         table = pd.DataFrame(points, columns=["column", "value", "event"]).assign(risk=look(model))
@@ -102,12 +122,9 @@ def partial_dependence(
         curves = bootstrap(view, sample, look, Resampling(resamples, n_jobs, random_state, verbose))
         table["mean"] = curves.mean(axis=0)
         table["lower"], table["upper"] = np.quantile(curves, [0.025, 0.975], axis=0)
-    words = names_of(view, X, target=y if isinstance(y, pd.Series) else None)
-    if len(view.classes) > 2 or label != view.classes[view.event]:  # the outcome's words are not for it
-        words = words._replace(heading=NO_HEADING)
-    return words.on(table)
+    return words.on(table.assign(scope=words.scope) if words.scope else table)
 
-# %% ../../nbs/05_assess/25_dependence_tables.ipynb #19404ef1
+# %% ../../nbs/05_assess/25_dependence_tables.ipynb #c171cec7
 def plot_partial_dependence(
     dependence: pd.DataFrame, ax: Axes | None = None, column: str | None = None
 ) -> Axes:
@@ -133,4 +150,5 @@ def plot_partial_dependence(
     across = with_unit(caption.label or column, caption.unit)
     outcome = outcome_of(dependence)
     risk = f"Mean risk of {outcome}" if outcome else f"Mean probability of class {table['event'].iloc[0]}"
+    risk = f"Mean risk {scope}" if (scope := scope_of(dependence)) else risk
     return finish(ax, across, risk, percent="y")

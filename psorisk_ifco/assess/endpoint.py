@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MIN_CASES', 'CLASSES', 'Outcomes', 'Scope', 'Endpoint', 'curve_tables']
 
-# %% ../../nbs/05_assess/60_endpoint.ipynb #b9a94cc6
-from collections.abc import Iterator, Mapping
+# %% ../../nbs/05_assess/60_endpoint.ipynb #8810b7c0
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -38,7 +38,7 @@ class Scope(NamedTuple):
     key: Any  # a horizon or a grade
     words: str  # to follow "risk", such as "by 365 days"
 
-# %% ../../nbs/05_assess/60_endpoint.ipynb #5a8e4d27
+# %% ../../nbs/05_assess/60_endpoint.ipynb #5e7b695b
 @dataclass(frozen=True)
 class Endpoint:
     "A kind of outcome."
@@ -108,6 +108,14 @@ class Endpoint:
     def rate(self, cells: pd.DataFrame) -> Estimate:
         "The share that had the event, in the main scope."
         return share(cells, self.events(cells)[0])
+
+    def takes_classes(self, classes: Sequence[Label]) -> bool:
+        "Whether a classifier with these `classes` is a model of this outcome."
+        return not self.scopes
+
+    def from_chances(self, chances: Array, classes: Sequence[Label]) -> tuple[Array, Array]:
+        "Each row's rank and its risk in each scope, from its `chances` of some `classes`."
+        raise TypeError(f"The chances of classes give no risk {self.scope}.")
 
     def roc(self, cells: pd.DataFrame) -> pd.DataFrame:
         return curves.roc_table(self.two_way(cells))

@@ -103,7 +103,7 @@ def _validation(study: Study) -> Iterator[Said]:
             "of the model itself.",
         )
 
-# %% ../../nbs/05_assess/57_methods.ipynb #c4a416a4
+# %% ../../nbs/05_assess/57_methods.ipynb #221355cc
 def _measures(study: Study, tables: Tables) -> Iterator[Said]:
     if "Accuracy" in tables["metrics"].index:
         yield "12e", "We measured the policy's accuracy, and its mean cost and number of questions."
@@ -132,8 +132,8 @@ def _measures(study: Study, tables: Tables) -> Iterator[Said]:
         yield (
             "",
             (
-                "Odds ratios came from one logistic regression on all of the sheet's answers in these "
-                "cases, with "
+                f"Odds ratios came from {study.sample.endpoint.regression} on all of the sheet's answers "
+                "in these cases, with "
                 f"{errors} intervals that take the questions and cut-offs as given."
             ),
         )

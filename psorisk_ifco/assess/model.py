@@ -68,7 +68,7 @@ class HeldOut(NamedTuple):
 
 Observed = tuple[dict[str, Array], pd.Series]  # figures for each row, and the use of each column
 
-# %% ../../nbs/05_assess/14_model.ipynb #6ccab3a2
+# %% ../../nbs/05_assess/14_model.ipynb #1477bcac
 class Model(Protocol):
     description: str  # such as "A card of 5 conditions"
     origin: Origin
@@ -118,6 +118,8 @@ class Model(Protocol):
 
     def ranks(self, frame: pd.DataFrame) -> Array:
         "A number for each row that rises with its risk."
+        if len(self.classes) != 2:
+            raise ValueError(f"Its classes {self.classes} are not those of the target.")
         return self.beliefs(frame)[:, self.event]
 
     def suits(self, sample: Sample) -> bool:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_SCOPES', 'MOST_LISTED', 'CURVES', 'DASHES', 'HEADLINES', 'Picture', 'Gallery', 'isolated', 'page_html']
 
-# %% ../../nbs/05_assess/24_page.ipynb #65faa9e8
+# %% ../../nbs/05_assess/24_page.ipynb #3c9cc684
 import base64
 import io
 from collections.abc import Iterator
@@ -35,6 +35,7 @@ CURVES = {
 DASHES = {"--": "5 3", ":": "1.5 2.5", "-.": "6 2 1.5 2"}  # matplotlib's styles of line, for SVG
 HEADLINES = (
     "metrics",
+    "splits",
     "comparison",
     "rival_risks",
     "errors",

@@ -6,7 +6,6 @@
 __all__ = ['Paper', 'paper_of', 'Pending']
 
 # %% ../../nbs/05_assess/50_paper.ipynb #e1389329
-from dataclasses import replace
 from functools import partial
 from threading import Lock
 from typing import Any, NamedTuple
@@ -66,11 +65,10 @@ def _unbounded(ratios: pd.DataFrame) -> pd.DataFrame:
         ratios[name] = ratios[name].mask(ratios[f"{name}_upper"] == np.inf, np.inf)
     return ratios
 
-# %% ../../nbs/05_assess/50_paper.ipynb #818c6597
+# %% ../../nbs/05_assess/50_paper.ipynb #1add7ea5
 def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
     card, tables = study.model.card, {"observed_expected": observed_expected(study.cells)}
-    if card is not None and card.conditions and not card.per_unit:
-        questions = [replace(each, column=study.names.column(each.column)) for each in card.questions]
+    if questions := study.questions:
         tables["odds_ratios"] = odds_ratio_table(questions, study.sample, event_of(study.model, study.sample))
     for name, ratios in ("likelihood_ratios", _at_cutoffs), ("band_ratios", _in_bands):
         table_of = partial(ratios, study.tables["cutoffs"])

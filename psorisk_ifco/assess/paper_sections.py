@@ -99,13 +99,14 @@ def with_observed_expected(metrics: Section, found: pd.DataFrame | None) -> Sect
     metrics.table.loc[len(metrics.table)] = row[: metrics.table.shape[1]]
     return metrics
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #2302cc3b
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #dcb5f10a
 def _odds_ratios(odds: pd.DataFrame) -> Section:
     spans = odds[["odds_ratio", "lower", "upper"]]
     notes = odds["note"].mask(odds["note"] == SEPARATED, odds["odds_ratio"].map(_ratio) + f" ({SEPARATED})")
     table = {"Question": odds["question"].mask(odds["column"].duplicated(), ""), "Answer": odds["answer"]}
     table["Points"] = odds["points"].map(signed)
-    table["Events / cases"] = [f"{events:,.0f} / {n:,.0f}" for events, n in odds[["events", "n"]].to_numpy()]
+    counts = odds.filter(["events", "n"]).map("{:,.0f}".format).agg(" / ".join, axis=1)
+    table["Events / cases" if "events" in odds else "Cases"] = counts
     table["Odds ratio (95% interval)"] = notes.mask(
         notes == "", [ratio_interval(*x) for x in spans.to_numpy()]
     )
@@ -115,6 +116,7 @@ def _odds_ratios(odds: pd.DataFrame) -> Section:
         "search: on the rows that chose the questions and cut-offs they are too narrow, and the ratios too "
         "far from 1."
     )
+    caption = "The odds of a higher grade, common to all splits. " * ("events" not in odds) + caption
     if odds["note"].isin([SEPARATED, ENTANGLED]).any():
         caption += (
             " There is no estimate where some answers always had the same outcome, or always went together."

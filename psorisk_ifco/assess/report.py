@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'ORDER', 'ON_THE_PAGE', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #c530a7b3
+# %% ../../nbs/05_assess/22_report.ipynb #1be349a4
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -37,18 +37,27 @@ TITLES = {
 }
 # The sections in order: how well it does, on whom, the details, and what a paper's methods need.
 ORDER = (
-    *("metrics", "comparison", "rival_risks", "errors", "risk_groups"),
+    *("metrics", "splits", "comparison", "rival_risks", "errors", "risk_groups"),
     *("sample_size", "cohort", "odds_ratios", "cutoffs", "likelihood_ratios", "band_ratios"),
-    *("subgroups", "selection", "importance", "drift", "drift_bands"),
+    *("grade_mix", "subgroups", "selection", "importance", "drift", "drift_bands"),
     *("methods", "tripod", "settings"),
 )
-ON_THE_PAGE = "cohort", "odds_ratios", "likelihood_ratios", "band_ratios", "methods", "tripod", "settings"
+ON_THE_PAGE = (
+    "grade_mix",
+    "cohort",
+    "odds_ratios",
+    "likelihood_ratios",
+    "band_ratios",
+    "methods",
+    "tripod",
+    "settings",
+)
 
 # %% ../../nbs/05_assess/22_report.ipynb #f0384f8d
 def _from_paper(name: str, doc: str) -> Any:
     return property(lambda report: report.paper().tables.get(name), doc=doc)
 
-# %% ../../nbs/05_assess/22_report.ipynb #1f5a20c0
+# %% ../../nbs/05_assess/22_report.ipynb #cc759ca9
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
     "The result of `validate`. A table that does not apply is None."
@@ -80,6 +89,8 @@ class Report:
     comparison: pd.DataFrame | None = None
     comparison_roc: pd.DataFrame | None = None
     comparison_calibration: pd.DataFrame | None = None
+    splits: pd.DataFrame | None = None
+    grade_mix: pd.DataFrame | None = None
     paper: Pending = field(default_factory=Pending)
     layout: Layout = field(default_factory=Layout)
 

@@ -150,12 +150,14 @@ def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_interna
         return _refitted(name, given, rival, sample)
     return _as_it_is(name, rival, model, sample, is_seen)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #7be1e096
+# %% ../../nbs/05_assess/30_rivals.ipynb #e36ee5c4
 def _scoped_as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bool | None) -> Rival:
     check_names(rival.features, sample.frame.columns, f"The rival {name!r}")
     frame, truth, endpoint = inputs(rival, sample.frame), truth_of(model, sample), sample.endpoint
     with _running(name), collecting() as said, assuming():
         try:
+            if not rival.suits(sample):
+                raise TypeError
             ranks, [risks], _ = rival.foresee(
                 frame, replace(endpoint, scopes=(endpoint.scopes[endpoint.main],), main=0)
             )

@@ -122,7 +122,7 @@ def metrics_section(metrics: pd.DataFrame, heading: str, training: pd.DataFrame 
     caption = " ".join(text for name, text in captions.items() if name in names)
     return Section("metrics", "Performance", caption, pd.DataFrame(table), 1)
 
-# %% ../../nbs/05_assess/23_sections.ipynb #872083ca
+# %% ../../nbs/05_assess/23_sections.ipynb #f699c1e4
 def _of_risk(table: pd.DataFrame) -> str:
     return f" Rates and risks are those {scope}." if (scope := scope_of(table)) else ""
 
@@ -147,7 +147,7 @@ def _subgroups(subgroups: pd.DataFrame) -> Section:
         table["Event rate"] = subgroups["event_rate"].map(counted)
         table["Mean risk"] = subgroups["risk"].map(percent)
     headings = ["Accuracy", "Cost", "AUC"] if "cost" in subgroups else ["AUC", "Calibration slope"]
-    ranking = ranking_of(subgroups)
+    ranking = ranking_of(subgroups)[0].upper() + ranking_of(subgroups)[1:]
     for heading in headings:
         if (name := column_name(heading)) in subgroups:
             table[ranking if heading == "AUC" else heading] = interval_texts(

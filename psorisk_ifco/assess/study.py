@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_COLUMNS', 'LIBRARIES', 'Study', 'columns_to_show', 'study_of', 'seed_of', 'settings_table']
 
-# %% ../../nbs/05_assess/55_study.ipynb #0dcc24ef
+# %% ../../nbs/05_assess/55_study.ipynb #737a046e
 import platform
 from collections.abc import Iterator
 from copy import deepcopy
@@ -23,11 +23,12 @@ from .sample import FOLDS, Sample
 from .sample_size import Candidates, count_candidates
 from ..core.captions import note_captions, withheld_of
 from ..core.reading import Reading
+from ..export.sheet import Question
 
 MOST_COLUMNS = 30  # in the cohort's table, which fills two pages; a card's own are never left out
 LIBRARIES = "psorisk_ifco", "numpy", "pandas", "scipy", "scikit-learn", "numba"
 
-# %% ../../nbs/05_assess/55_study.ipynb #a5b3419b
+# %% ../../nbs/05_assess/55_study.ipynb #8e1ba8ea
 @dataclass(frozen=True)
 class Study:
     "One run of `validate`."
@@ -48,6 +49,13 @@ class Study:
     @property
     def resamples(self) -> int:
         return int(self.cells["fold"].max()) + 1 if self.kind == "internal" else 0
+
+    @property
+    def questions(self) -> list[Question]:
+        "A card's, in the report's words. None if it has a per-unit line, which has no answers."
+        if (card := self.model.card) is None or card.per_unit:
+            return []
+        return [replace(each, column=self.names.column(each.column)) for each in card.questions]
 
     @property
     def reading(self) -> Reading:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'LAYOUTS', 'STEADY_ROWS', 'validate', 'drift_report']
 
-# %% ../../nbs/05_assess/01_validation.ipynb #5a111eef
+# %% ../../nbs/05_assess/01_validation.ipynb #546bfc76
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ from .comparison import comparison_tables, with_other_scopes
 from .drift import drift_tables
 from .endpoint import curve_tables
 from .fixed_rivals import Rival
+from .grade_layout import GradeLayout
 from .layout import Layout
 from .model import HeldOut, Model, class_positions, measure
 from .models import as_model
@@ -42,7 +43,7 @@ from ..core.table import Label, check_names
 from ..core.values import text_of
 
 RISK_CUTOFFS = np.array([1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90]) / 100  # for a model without scores
-LAYOUTS = {"classes": Layout()}  # by the name of the endpoint
+LAYOUTS = {"classes": Layout(), "grades": GradeLayout()}  # by the name of the endpoint
 STEADY_ROWS = 10_000  # past which fewer resamples give as steady an estimate
 
 # %% ../../nbs/05_assess/01_validation.ipynb #16a76cb4

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fit', 'plan']
 
-# %% ../../nbs/09_cli/05_learning.ipynb #2778899b
+# %% ../../nbs/09_cli/05_learning.ipynb #91d49e32
 import sys
 from argparse import Namespace
 from dataclasses import asdict, replace
@@ -32,6 +32,9 @@ _FIGURES = {
     "Cost of mistakes": ".4g",
     "Questions": ".2f",
     "AUC": ".3f",
+    "Mean AUC": ".3f",
+    "Generalised C": ".3f",
+    "Harrell's C": ".3f",
 }
 
 # %% ../../nbs/09_cli/05_learning.ipynb #a1636f1b
@@ -93,7 +96,7 @@ def _training(options: Namespace) -> _Training:
         X, y, inputs.numbers_in(X, weights), groups and X[groups], roles, settings, heading, search
     )
 
-# %% ../../nbs/09_cli/05_learning.ipynb #43da6964
+# %% ../../nbs/09_cli/05_learning.ipynb #59e7728f
 def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
     if options.resamples == 0:
         return ["Not cross-validated, as asked."]
@@ -111,7 +114,7 @@ def _held_out(model: Any, training: _Training, options: Namespace) -> list[str]:
     for name, form in _FIGURES.items():
         if name in found.index:
             estimate, lower, upper = (format(figure, form) for figure in found.loc[name])
-            label = name if name.isupper() else name.lower()
+            label = name if name in ("AUC", "Harrell's C") else name[0].lower() + name[1:]
             lines.append(f"Cross-validated {label}: {estimate} (95% interval {lower} to {upper})")
     return [*lines, f"Held out, with the whole search repeated in {-(-resamples // 5)} × 5 folds."]
 

@@ -103,7 +103,7 @@ def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: 
         settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
     return settings
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #1ee220c6
+# %% ../../nbs/09_cli/08_reporting.ipynb #57bad5ed
 def _outcome(X: pd.DataFrame, status: pd.Series, model: Model, options: Namespace) -> Any:
     "The target in the model's spelling. A survival card's has the time too, which is taken out of `X`."
     card = model.card
@@ -114,8 +114,8 @@ def _outcome(X: pd.DataFrame, status: pd.Series, model: Model, options: Namespac
         return followup_frame(X.pop(inputs.column_name(typed, list(X), "--time")), status)
     if options.time:
         raise ValueError(f"--time is for a survival card, which {options.model} is not.")
-    labels, known = status.dropna().unique(), card.grades if card is not None else []
-    return status.map(dict(zip(labels, inputs.as_spelled(labels, known or model.classes), strict=True)))
+    labels = status.dropna().unique()
+    return status.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
 
 
 def _validated(model: Model, current: _Table, reference: _Table | None, options: Namespace) -> "Report":
