@@ -6,6 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from psorisk_ifco.acquisition.costs import Price
+from psorisk_ifco.acquisition.policy_file import Description
+from psorisk_ifco.acquisition.protocol import Protocol
+from psorisk_ifco.acquisition.stages import Stage, simplified, stops_of
 from psorisk_ifco.card.model import Condition, History
 from psorisk_ifco.card.risks import Curve
 from psorisk_ifco.card.scorecard import ScoreCard
@@ -103,3 +107,26 @@ AWKWARD_CARD = ScoreCard(
     target=AWKWARD,
     history=History(notes=(f"1. {AWKWARD}", "- item", "# heading", "> quote")),
 )
+
+
+def random_protocol(seed, n_columns=5):
+    "Its event is the first class for odd seeds. Its second and third questions share a fee."
+    rng, kept = np.random.default_rng(seed), []
+    while len(kept) < 3:
+        names = rng.choice(NAMES, n_columns, replace=False).tolist()
+        columns = [random_column(rng, name) for name in names]
+        points = [rng.permutation([0, *rng.integers(1, 6, column.n_answers - 1)]) for column in columns]
+        cuts = np.sort(rng.integers(-3, 6, (n_columns, 2))).clip(0) + np.outer(range(n_columns), [1, 3])
+        cuts[-1] = cuts[-1].sum() // 2
+        kept, cuts = simplified(points, cuts)
+    columns, points = tuple(columns[at] for at in kept), [points[at] for at in kept]
+    prices = tuple(
+        Price(x.name, 5, 2, "blood") if at in (1, 2) else Price(x.name, 1, 1) for at, x in enumerate(columns)
+    )
+    classes = [(0, 1), ("bad", "it's good"), (False, True)][seed % 3]
+    about = Description(columns, prices, classes, ((0, 1), (1, 0)), event=1 - seed % 2)
+    stages = (
+        Stage(tuple(each.tolist()), *stops, (-2, 0.3))
+        for each, stops in zip(points, stops_of(points, cuts), strict=True)
+    )
+    return Protocol(about, tuple(stages), 0.3)

@@ -17,10 +17,14 @@ from random_cards import (
     PER_UNIT_CASES,
     flag_card,
     random_card,
+    random_protocol,
     some_cases,
 )
 
-from psorisk_ifco import ScoreCard
+from psorisk_ifco import Protocol, ScoreCard
+from psorisk_ifco.acquisition.costs import Price
+from psorisk_ifco.acquisition.policy_file import Description
+from psorisk_ifco.acquisition.stages import Stage, Stop
 from psorisk_ifco.card.model import Condition, Count, History
 from psorisk_ifco.card.printing import sheet_of
 from psorisk_ifco.card.risks import Curve
@@ -176,3 +180,52 @@ def test_markdown_renders_as_the_cards_own_words(card):
     assert set(re.findall(r"<(\w+)", rendered)) <= {"h3", "p", "table", "thead", "tbody", "tr", "th", "td"}
     texts = list(map(html.unescape, re.findall(r">([^<\n]+)</", rendered)))
     assert {*printed_answers(card.questions).to_numpy().flat, *sheet_of(card).notes} - {""} <= set(texts)
+
+
+INTERVIEW = """words => {
+  document.querySelector("form").reset();
+  return new Promise(done => setTimeout(() => {
+    for (const given of words) {
+      const question = document.querySelector("fieldset:not([hidden])");
+      if (!question) break;
+      const option = [...question.querySelectorAll("[data-words]")].find(o => o.dataset.words === given);
+      option.type === "radio" ? option.click() : option.selected = true;
+      document.getElementById("next").click();
+    }
+    done([document.getElementById("verdict").textContent, document.querySelectorAll("#trail li").length]);
+  }));
+}"""
+
+
+def test_a_protocols_calculator_asks_what_python_asks(page, show):
+    for seed in range(3):
+        show(protocol := random_protocol(seed).labelled(title=AWKWARD, notes=AWKWARD))
+        outcome = protocol.outcome(cases := some_cases(protocol, 12))
+        assert page.inner_text("h1") == AWKWARD and page.locator("fieldset:visible").count() == 1
+        for row, words in enumerate(protocol.answers(cases).to_numpy().tolist()):
+            verdict = "YES" if outcome.decision[row] == protocol.event else "NO"
+            assert page.evaluate(INTERVIEW, words) == [verdict, outcome.asked[:, row].sum()]
+
+
+def test_a_protocol_by_keyboard_and_in_print(page, show):
+    columns = tuple(Column(f"Test number {at}", "number", cuts=(10.5, 20.5, 30.5, 40.5)) for at in range(10))
+    about = Description(columns, tuple(Price(x.name, 1, 1) for x in columns), (0, 1), ((0, 1), (1, 0)), 1)
+    stages = [
+        Stage((0, 1, 2, 3, 4), Stop(at, 100, 10), Stop(at + 4 - 3 * (at == 9), 100, 80)) for at in range(10)
+    ]
+    show(Protocol(about, tuple(stages), 0.5))
+    for key in ["Tab", "Enter"]:
+        page.keyboard.press(key)
+    expect(page.get_by_text("Choose an answer.")).to_be_visible()
+    for key in ["ArrowDown", "Enter", "Space", "Enter"]:
+        page.keyboard.press(key)
+    expect(page.locator("#decision")).to_be_focused()
+    assert page.inner_text("#verdict") == "NO" and "1 after 2 questions" in page.inner_text("#reason")
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="Letter"))) == 1
+    page.click("#back")
+    expect(page.locator("fieldset:visible input:checked")).to_be_focused()
+    page.click("#clear")
+    for key in ["ArrowUp", "Enter"]:
+        expect(page.locator("fieldset:visible input:focus")).to_have_count(1)
+        page.keyboard.press(key)
+    assert page.inner_text("#verdict") == "No decision"

@@ -263,3 +263,33 @@ def test_scoring_asking_and_exporting_import_no_slow_library(tmp_path):
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, check=True)
     assert done.stdout.splitlines()[-1] == b"[0, 0, 0] set()"
+
+
+def test_a_protocol_from_plan_to_export(run):
+    options = "--protocol --min-sensitivity 0.85 --max-questions 3"
+    options += " --ask-order duration,age --ask-order checking_status"
+    printed = run(f"plan loans.csv --target outcome {options} --resamples 0 -o page.json").out
+    protocol = load_model("page.json").policy
+    assert printed.startswith(repr(protocol)) and "The minimum set was 85%" in printed
+    assert protocol.features[0] in ("duration", "age") and len(protocol.features) <= 3
+    scored = pd.read_csv(io.StringIO(run("predict page.json loans.csv").out))
+    assert scored["decision"].tolist() == protocol.predict(scored).tolist()
+    assert run("export page.json --table loans").out.strip() == protocol.to_sql("loans")
+    assert run("export page.json --format html").out.strip() == protocol.to_html().strip()
+    assert "for a card" in run("export page.json --table loans --reasons", status=1).err
+    assert "Add --protocol" in run("plan loans.csv --target outcome --max-questions 3", status=1).err
+
+
+def test_ask_speaks_in_the_labels_and_offers_the_sheets_answers(run):
+    card = ScoreCard.from_lines({"t >= 38.5": 1, "w is icu or hdu": 1}, {0: 0.1, 1: 0.2, 2: 0.6})
+    labels = {
+        "t": {"label": "Temperature", "unit": "C", "range": (30, 45)},
+        "w": {"label": "Ward", "values": {"icu": "Intensive care", "hdu": "High dependency"}},
+    }
+    card.labelled(labels, title="Sepsis screen", outcome="sepsis").save("worded.json")
+    printed = run("ask worded.json --known w=icu", "390\nb\n").out
+    assert "Temperature (a number, in C, 30 to 45, or a letter)" in printed and "b. ≥ 38.5 C" in printed
+    assert printed.count("Try again") == 1 and "Decision: sepsis: yes" in printed
+    for typed in "1", "intensive care", "hdu":
+        printed = run("ask worded.json --known t=39", typed + "\n").out
+        assert " or " in printed.split("1. ")[1].splitlines()[0] and "Risk of sepsis: 60.0%" in printed

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psorisk_ifco import IFCO, Interview, PlannedPolicy, ScoreCard, validate
+from psorisk_ifco import IFCO, Interview, PlannedPolicy, Protocol, ScoreCard, validate
 from psorisk_ifco.core.saving import FORMAT_VERSION
 
 SAVED = Path(__file__).parent / "saved"
@@ -49,3 +49,10 @@ def test_version_1_knows_its_table_where_codes_were_read_as_numbers():
     X = pd.DataFrame({"zip": np.tile(["02134", "00501", "10001"], 40)})
     y = (X.zip == "10001") ^ (np.arange(120) % 7 == 0)
     assert validate(PlannedPolicy.load(SAVED / "zip-1.json"), X, y, resamples=5).kind == "internal"
+
+
+def test_a_saved_protocol_gives_the_same_answers():
+    cases, protocol = pd.read_csv(SAVED / "protocol-2.csv"), Protocol.load(SAVED / "protocol-2.json")
+    assert protocol.predict(cases).tolist() == cases["decision"].tolist()
+    np.testing.assert_allclose(protocol.cost(cases), cases["cost"])
+    np.testing.assert_allclose(protocol.predict_proba(cases)[:, 1], cases["risk"], atol=1e-8)

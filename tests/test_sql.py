@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import tempfile
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -22,10 +23,15 @@ from random_cards import (
     falling,
     flag_card,
     random_card,
+    random_protocol,
     some_cases,
 )
 
-from psorisk_ifco import ScoreCard
+from psorisk_ifco import Protocol, ScoreCard
+from psorisk_ifco.acquisition.costs import Price
+from psorisk_ifco.acquisition.policy_file import Description
+from psorisk_ifco.acquisition.running_total import MAX_STAGES
+from psorisk_ifco.acquisition.stages import Stage, Stop
 from psorisk_ifco.card.model import Condition
 from psorisk_ifco.card.risks import Curve
 from psorisk_ifco.core.columns import Column
@@ -361,3 +367,37 @@ def test_a_special_code_has_no_range_and_stays_an_answer(engine):
     cases = pd.DataFrame({"x": [-999, -998, -1000, 60]})
     assert card.points(cases).tolist() == [3, 0, 0, 1]
     engine.check(card, cases, ["INTEGER"])
+
+
+def waterfall(engine, protocol):
+    cursor = engine.connection.execute(protocol.to_sql("cases", engine.dialect, keep="id"))
+    return [tuple(row[1:]) for row in sorted(cursor.fetchall())]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_protocol_gives_pythons_decisions_whatever_its_later_cells_hold(engine, seed):
+    protocol = random_protocol(seed)
+    cases = some_cases(protocol, 60).astype(object)
+    asked, assumed = protocol.acquired(cases), protocol.assumed(cases)
+    totals = [protocol.explain(cases.iloc[[row]])["total"].iloc[-1] for row in range(len(cases))]
+    names = [", ".join(assumed.columns[row]) or None for row in assumed.to_numpy()]
+    expected = list(zip(protocol.predict(cases).tolist(), asked.sum(axis=1), totals, names, strict=True))
+    engine.load(cases, ["TEXT" if column.kind == "category" else DOUBLE for column in protocol.columns])
+    assert waterfall(engine, protocol) == expected
+    junk = np.resize(["timed out", "1e999", "\u2603"], cases.shape)
+    engine.load(cases.where(asked, junk), ["TEXT"] * cases.shape[1])
+    assert waterfall(engine, protocol) == expected
+
+
+def test_the_longest_protocol_stops_at_a_cell_that_it_cannot_read(engine):
+    columns = tuple(Column(f"x{at}", "number", cuts=(5,)) for at in range(MAX_STAGES))
+    about = Description(columns, tuple(Price(x.name, 1, 1) for x in columns), (0, 1), ((0, 1), (1, 0)), 1)
+    stages = [Stage((0, 1), None, Stop(2))] * (MAX_STAGES - 1) + [Stage((0, 1), Stop(1), Stop(2))]
+    cases = pd.DataFrame("1", range(3), [x.name for x in columns]).assign(
+        x0=["9", "9", "1"], x1=["9", "oops", "1"]
+    )
+    engine.load(cases, ["TEXT"] * MAX_STAGES)
+    found = waterfall(engine, Protocol(about, tuple(stages), 0.5))
+    assert found == [(1, 2, 2, None), (None, 2, None, None), (0, MAX_STAGES, 0, None)]
+    idle = Protocol(replace(about, columns=(), prices=()), (), 0.5, says_yes=True)
+    assert waterfall(engine, idle) == [(1, 0, 0, None)] * 3

@@ -85,7 +85,7 @@ def priced_stops(cases: Cases, stakes: Array) -> Stops:
     cuts = cuts.clip(0, cases.totals.max() + 1).astype(int)
     return Stops(cuts, figures_of(cases, cuts), stakes)
 
-# %% ../../nbs/02_acquisition/32_bounds.ipynb #4aa7d19a
+# %% ../../nbs/02_acquisition/32_bounds.ipynb #f57f4bcf
 def _keeping_minimum(cases: Cases, goal: Goal, stakes: Array) -> Stops:
     stops = priced_stops(cases, stakes)
     for mistake in np.flatnonzero(stops.figures[:SPEND] > goal.limits[:SPEND])[:1]:
@@ -101,14 +101,16 @@ def _keeping_minimum(cases: Cases, goal: Goal, stakes: Array) -> Stops:
     return stops
 
 
-def _keeping_budget(cases: Cases, goal: Goal) -> Stops:
+def _around_budget(cases: Cases, goal: Goal) -> list[Stops]:
+    "The best stops within the budget, and any that just pass it."
+
     def attempt(rate: float) -> Attempt:
         found = _keeping_minimum(cases, goal, np.r_[goal.stakes[:SPEND], rate])
         return Attempt(found, found.figures[SPEND], rate)
 
     scale = goal.stakes[:SPEND].sum() / (cases.charges.mean() or 1)
-    stops: Stops = within_budget(attempt, goal.limits[SPEND], scale / WIDEST, 10 * scale)[0].plan
-    return stops
+    found = within_budget(attempt, goal.limits[SPEND], scale / WIDEST, 10 * scale)
+    return [each.plan for each in found if each]
 
 # %% ../../nbs/02_acquisition/32_bounds.ipynb #dbe60ee4
 def _best_pair(cases: Cases, cuts: Array, stage: int, goal: Goal) -> Array:
@@ -147,7 +149,7 @@ def _polished(cases: Cases, stops: Stops, goal: Goal) -> Stops:
             break
     return stops._replace(cuts=cuts, figures=figures_of(cases, cuts))
 
-# %% ../../nbs/02_acquisition/32_bounds.ipynb #d581efad
+# %% ../../nbs/02_acquisition/32_bounds.ipynb #459f588e
 class Shortfall(IntEnum):
     NONE = 0
     LOOSE = 1  # a snug limit is far from used up
@@ -169,7 +171,8 @@ def best_stops(cases: Cases, goal: Goal) -> Stops:
     if np.isinf(goal.limits).all():
         return priced_stops(cases, goal.stakes)
     if np.isfinite(goal.limits[SPEND]):
-        return _polished(cases, _keeping_budget(cases, goal), goal)
+        tried = [_polished(cases, stops, goal) for stops in _around_budget(cases, goal)]
+        return min(tried, key=lambda stops: goal.score(stops.figures).item())
     tried = []
     for discount in 1 / 3.0 ** np.arange(12):
         cheaper = goal._replace(stakes=goal.stakes * [1, 1, discount])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #bf8777a7
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #97e62af6
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .bins import bin_table
+from .case import Case
 from .costs import plain_costs, read_costs, read_losses
 from .goals import read_demands
 from psorisk_ifco.acquisition.learning import (
@@ -30,7 +31,7 @@ from psorisk_ifco.acquisition.learning import (
 )
 from .minimums import Source
 from .planned import PlannedPolicy
-from .policy import Case, Policy
+from .policy import Policy
 from .policy_file import MAX_CLASSES, Description, mean_answer
 from .protocol import Protocol
 from .protocol_learning import learn_protocol
@@ -46,7 +47,7 @@ from ..core.weights import class_sums, evidence, read_class_weight
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #4317141d
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #96d7d71a
 class NoQuestionsWarning(UserWarning):
     "The columns predict the target, but no answer is worth its cost."
 
@@ -201,6 +202,7 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.classifier_tags.multi_class = not self.printable
         return tags
 
 # %% ../../nbs/02_acquisition/19_estimator.ipynb #3828a19d
@@ -226,7 +228,7 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #f1edb39a
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #43fec1ab
 def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy | Protocol, dict[str, str]]:
     frame, classes, labels, _, leaked, _ = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
@@ -275,13 +277,18 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
     else:
         basis = basis_of(fit_likelihoods(columns, data, published, signal, rng), data, worth.restoring, rng)
         policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
-    _warn(policy, sum(price.cost for price in about.prices), budget, signal)
+    _warn(policy, sum(price.cost for price in about.prices), budget, signal, needed_by)
     return policy, ignored
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #b051af3a
-def _warn(policy: Policy, everything: float, budget: tuple[float, bool] | None, signal: bool) -> None:
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #2ca6fee2
+def _warn(
+    policy: Policy, everything: float, budget: tuple[float, bool] | None, signal: bool, minimum: str | None
+) -> None:
     if not signal:
         warn(NO_SIGNAL, NoSignalWarning)
+    elif minimum and not policy.columns:
+        message = f"The protocol asks nothing: on this table, only one decision for everyone keeps {minimum}."
+        warn(f"{message} Lower it{', or give a larger budget' * bool(budget)}.", NoQuestionsWarning)
     elif policy.step({}).question is None:
         remedy = (
             "Give misclassification_costs in the same money as feature_costs, or give a budget."

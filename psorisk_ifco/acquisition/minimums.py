@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDS', 'STEADYING', 'MARGIN', 'WIDEST_MARGIN', 'Source', 'inflation_of', 'guarded', 'estimates_of', 'out_of_reach']
 
-# %% ../../nbs/02_acquisition/35_minimums.ipynb #e075f442
+# %% ../../nbs/02_acquisition/35_minimums.ipynb #f6eeaddd
 import math
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ from .drafts import Task, best_draft, cases_of
 from .goals import MINIMUMS, Demands
 from .running_total import Estimate
 from .walk import SKIP
-from ..core.intervals import wilson
+from ..core.intervals import TRAINING_SPREAD, wilson
 from ..core.notices import collecting
 from ..core.reading import Reading
 from ..core.table import Array
@@ -28,10 +28,8 @@ from ..core.weights import Evidence
 
 FOLDS = 5
 STEADYING = 2.0  # mistakes that are added to both sides of a ratio of counts
-MARGIN, WIDEST_MARGIN = (
-    0.4,
-    0.015,
-)  # of a rate's standard error, and at most, kept in hand since the ratio is noisy
+MARGIN = 0.3  # of a rate's standard error: what is kept in hand, since that ratio is noisy
+WIDEST_MARGIN = 0.01
 
 # %% ../../nbs/02_acquisition/35_minimums.ipynb #8279c3f5
 class Source(NamedTuple):
@@ -87,7 +85,7 @@ def inflation_of(task: Task, source: Source, data: Examples, goal: Goal, rng: np
             expected += sizes * stops.figures[:SPEND]
     return made / expected
 
-# %% ../../nbs/02_acquisition/35_minimums.ipynb #3dd1d971
+# %% ../../nbs/02_acquisition/35_minimums.ipynb #7e8ab2ba
 def guarded(goal: Goal, inflation: Array, sizes: Array) -> Goal:
     "The goal for the training rows. `sizes` are their events and their other cases."
     rates = goal.limits[:SPEND].clip(max=1)
@@ -96,11 +94,11 @@ def guarded(goal: Goal, inflation: Array, sizes: Array) -> Goal:
 
 
 def estimates_of(mistakes: Array, demands: Demands, sizes: Array) -> Iterator[Estimate]:
-    "Sensitivity and specificity from the rates of `mistakes`, with Wilson's intervals."
+    "Sensitivity and specificity from the rates of `mistakes`, with Wilson's intervals, widened."
     for name, least, rate, size in zip(
         MINIMUMS, demands.minimums, (1 - mistakes).clip(0), sizes, strict=True
     ):
-        lower, upper = wilson(rate, size)
+        lower, upper = wilson(rate, size / TRAINING_SPREAD)
         yield Estimate(name.removeprefix("min_"), float(rate), float(lower), float(upper), least)
 
 # %% ../../nbs/02_acquisition/35_minimums.ipynb #3f2b95d0

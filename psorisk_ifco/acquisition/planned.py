@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #91a2ad33
+# %% ../../nbs/02_acquisition/17_planned.ipynb #b934febf
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -13,13 +13,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from .case import Case
 from .costs import Terms
 from .decision import decide
 from .dynamic_program import STOP
 from .exact import Enumeration, Solution
 from .grid import Grid
 from .likelihoods import Likelihoods
-from .policy import Case, Endings, Policy, assumed_answers
+from .policy import Endings, Policy, assumed_answers
 from .policy_file import Description, Numbers, dump_policy, parse_policy
 from .tree import Planner, Tree
 from .walk import SKIP, Answers, Step

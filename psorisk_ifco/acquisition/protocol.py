@@ -84,7 +84,7 @@ class Protocol(RunningTotal, Saved):
             flow_of(self).boxes, labels if self.stages else [labels[self.says_yes]], table, dialect, keep
         )
 
-# %% ../../nbs/02_acquisition/36_protocol.ipynb #ca72aa44
+# %% ../../nbs/02_acquisition/36_protocol.ipynb #d7e6d975
 def _stops(protocol: Protocol) -> Iterator[tuple[int, bool, Stop]]:
     for position, stage in enumerate(protocol.stages):
         yield from ((position, bool(side), stop) for side, stop in enumerate([stage.no, stage.yes]) if stop)
@@ -102,13 +102,13 @@ def _risk_table(protocol: Protocol) -> pd.DataFrame:
     )
 
 
-def _seen(stop: Stop, total: float) -> str:
+def _seen(stop: Stop, total: float) -> tuple[str, ...]:
     if not stop.n:
-        return "no past case" * bool(total)
+        return ("no training case",) * bool(total)
     risk, *ends = (percent(x, 0) for x in (stop.events / stop.n, *wilson(stop.events / stop.n, stop.n)))
     if stop.n < FEW_CASES or stop.events in (0, stop.n):
         risk = f"{stop.events:,.0f} in {math.ceil(stop.n):,}"
-    return f"{percent(stop.n / total, 0)} of cases, risk {risk} ({' to '.join(dict.fromkeys(ends))})"
+    return f"{percent(stop.n / total, 0)} of cases", f"risk {risk} ({' to '.join(dict.fromkeys(ends))})"
 
 
 def _boxes(protocol: Protocol, total: float) -> Iterator[Box]:
@@ -121,7 +121,7 @@ def _boxes(protocol: Protocol, total: float) -> Iterator[Box]:
         )
         yield Box(question, (f"costs {price:g}" if price else "free") * (len(set(prices)) > 1), tuple(exits))
 
-# %% ../../nbs/02_acquisition/36_protocol.ipynb #c14fba14
+# %% ../../nbs/02_acquisition/36_protocol.ipynb #0305f2aa
 def _notes(protocol: Protocol, total: float) -> Iterator[str]:
     yield from default_note(protocol.questions)
     yield from column_notes(protocol.questions)
@@ -144,7 +144,9 @@ def flow_of(protocol: Protocol) -> Flow:
     "The protocol as plain data."
     heading, event = protocol.heading, text_of(protocol.classes[protocol.event])
     name = "the event" if protocol.target == "target" else protocol.target
-    subject = heading.outcome or (name if truth_of(event) else f"{protocol.target} = {event}")
+    subject = heading.outcome or (
+        name if truth_of(event) else f"{protocol.target} = {heading.classes.get(event, event)}"
+    )
     about = [*heading.notes.splitlines(), f"YES predicts {subject}."]
     about += [f"It asks nothing, and says {'YES' if protocol.says_yes else 'NO'} to everyone."] * (
         not protocol.stages

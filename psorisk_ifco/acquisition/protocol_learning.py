@@ -120,7 +120,7 @@ def _assembled(about: Description, choice: _Choice, data: Examples, prevalence: 
     codes = np.array([each.codes for each in choice.asked], np.uint8).reshape(-1, len(data.labels))
     return replace(protocol, stages=counted(protocol, codes, data.labels == 1, data.weights))
 
-# %% ../../nbs/02_acquisition/37_protocol_learning.ipynb #52b0b06d
+# %% ../../nbs/02_acquisition/37_protocol_learning.ipynb #07295552
 def learn_protocol(
     about: Description,
     columns: Sequence[Binned],
@@ -156,7 +156,10 @@ def learn_protocol(
         raise out_of_reach(choice.cases, goal, demands, inflation)
     protocol = _assembled(about, choice, true, prevalence)
     if not (demands.needs_event and choice.asked):
-        return protocol
+        miss, alarm = goal.stakes[:SPEND] / [prevalence, 1 - prevalence]
+        return replace(
+            protocol, threshold=float(alarm / (alarm + miss)) if choice.asked and miss and alarm else None
+        )
     if (
         goal.snug
         and not all(demands.minimums)

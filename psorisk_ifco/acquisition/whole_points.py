@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_ANSWERS', 'MOST_POINTS', 'BEND', 'ALIKE', 'plain_shape', 'rounded']
 
-# %% ../../nbs/02_acquisition/31_whole_points.ipynb #848e5506
+# %% ../../nbs/02_acquisition/31_whole_points.ipynb #72c003c0
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,7 +49,7 @@ def plain_shape(binned: Binned, evidence: Array) -> Array:
     shape[run] = _merged(shape[run], precisions[run])
     return shape
 
-# %% ../../nbs/02_acquisition/31_whole_points.ipynb #ff31b2b6
+# %% ../../nbs/02_acquisition/31_whole_points.ipynb #796c381f
 def rounded(terms: Sequence[Array], shares: Sequence[Array]) -> list[Array]:
     "Whole points for each question's `terms` of the log odds, given its answers' `shares` of cases."
     gains = [term - term.min() for term in terms]

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['PER_UNIT_CUTOFFS', 'by_risk', 'card_cutoffs', 'group_table', 'without_optimism', 'corrected']
 
-# %% ../../nbs/05_assess/10_cutoffs.ipynb #79c291be
+# %% ../../nbs/05_assess/10_cutoffs.ipynb #bf3051c6
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from .curves import cutoff_table
-from .statistics import TRAINING_SPREAD, auc, share, spread
+from .statistics import auc, share, spread
 from ..card.groups import group_at
 from ..card.scorecard import ScoreCard
+from ..core.intervals import TRAINING_SPREAD
 from ..core.table import Array
 
 PER_UNIT_CUTOFFS = 20  # such a card has a score for nearly every case

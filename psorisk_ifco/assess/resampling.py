@@ -7,7 +7,7 @@ __all__ = ['MAX_RESAMPLES', 'SEARCHES', 'reading_of', 'sample_for', 'has_recipe'
            'Resampling', 'quietly', 'fit_whole', 'is_training_table', 'check_cases', 'hold_out', 'cross_validate',
            'bootstrap']
 
-# %% ../../nbs/05_assess/11_resampling.ipynb #92a960bb
+# %% ../../nbs/05_assess/11_resampling.ipynb #10c9f252
 import numbers
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,9 +33,9 @@ from psorisk_ifco.assess.sample import (
     read_sample,
     rows_with,
 )
-from .statistics import TRAINING_SPREAD
 from .units import FEWEST_UNITS
 from ..core.coding import assuming
+from ..core.intervals import TRAINING_SPREAD
 from ..core.notices import collecting
 from ..core.reading import Reading
 from ..core.settings import reading

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_answer', 'ask']
 
-# %% ../../nbs/09_cli/07_asking.ipynb #68d01a0f
+# %% ../../nbs/09_cli/07_asking.ipynb #71f63c39
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..acquisition.policy import Case, Policy
+from ..acquisition.case import Case
+from ..acquisition.policy import Policy
 from ..acquisition.walk import SKIP
 from ..assess.model import Model
 from ..card.model import totals

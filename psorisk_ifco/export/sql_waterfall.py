@@ -14,34 +14,26 @@ from .sql import by_code, name_if_assumed, open_source, tagged
 from .sql_syntax import Sql, case, exp, fill, joined, literal, sql_text
 from .sql_values import is_unread, value_steps
 
-# %% ../../nbs/06_export/21_sql_waterfall.ipynb #e357e6a6
+# %% ../../nbs/06_export/21_sql_waterfall.ipynb #b4b3fcfc
 def _meets(way_out: Exit, total: Sql) -> Sql:
     return fill("x >= bound" if way_out.is_yes else "x <= bound", x=total, bound=way_out.bound)
 
 
 def _goes_on(boxes: Sequence[Box], number: int) -> Sql:
     "Whether a row is asked another question after the first `number`."
-    total, exits = exp.column(f"total_{number}"), boxes[number - 1].exits if number else ()
+    total, exits = exp.column("total"), boxes[number - 1].exits if number else ()
     tests = [fill("x < bound" if each.is_yes else "x > bound", x=total, bound=each.bound) for each in exits]
-    return joined(
-        [exp.column(f"questions_{number}").eq(number), *(tests or [fill("x >= 0", x=total)])], exp.And
-    )
+    return joined([exp.column("questions").eq(number), *(tests or [fill("x >= 0", x=total)])], exp.And)
 
 
 def _question_steps(boxes: Sequence[Box], number: int, tag: str, dialect: str) -> list[dict[str, Sql]]:
     question, is_asked, value = boxes[number].question, _goes_on(boxes, number), exp.column(f"value_{tag}")
     column, cell = question.column, case([(is_asked, exp.column(f"given_{tag}"))])
     points = case([(is_unread(column, tag, dialect), None)], by_code(column, value, question.points.tolist()))
-    changes = {
-        "questions": ("x + y", 1, 0),
-        "total": ("x + y", points, 0),
-        "assumed": ("x || y", name_if_assumed(column, value), ""),
-    }
     after = {
-        f"{name}_{number + 1}": fill(
-            form, x=exp.column(f"{name}_{number}"), y=case([(is_asked, change)], nothing)
-        )
-        for name, (form, change, nothing) in changes.items()
+        "questions": fill("questions + x", x=case([(is_asked, 1)], 0)),
+        "total": fill("total + x", x=case([(is_asked, points)], 0)),
+        "assumed": fill("assumed || x", x=case([(is_asked, name_if_assumed(column, value))], "")),
     }
     return [
         {f"asked_{tag}": cell},
@@ -49,18 +41,16 @@ def _question_steps(boxes: Sequence[Box], number: int, tag: str, dialect: str) -
         after,
     ]
 
-# %% ../../nbs/06_export/21_sql_waterfall.ipynb #8c51be8c
+# %% ../../nbs/06_export/21_sql_waterfall.ipynb #856412a6
 def _results(boxes: Sequence[Box], labels: Sequence[Label]) -> dict[str, Sql]:
-    questions, total, assumed = (
-        exp.column(f"{name}_{len(boxes)}") for name in ("questions", "total", "assumed")
-    )
+    questions, total = exp.column("questions"), exp.column("total")
     decisions = [exp.convert(label) if isinstance(label, bool) else literal(label) for label in labels]
     endings = [
         (questions.eq(number).and_(_meets(each, total)), decisions[each.is_yes])
         for number, box in enumerate(boxes, 1)
         for each in box.exits
     ]
-    names = fill("CASE WHEN total >= 0 THEN NULLIF(SUBSTR(x, 3), '') END", total=total, x=assumed)
+    names = fill("CASE WHEN total >= 0 THEN NULLIF(SUBSTR(assumed, 3), '') END")
     return {
         "decision": case(endings) if boxes else decisions[0],
         "questions": questions,
@@ -68,9 +58,12 @@ def _results(boxes: Sequence[Box], labels: Sequence[Label]) -> dict[str, Sql]:
         "assumed": names,
     }
 
-# %% ../../nbs/06_export/21_sql_waterfall.ipynb #48e71120
+# %% ../../nbs/06_export/21_sql_waterfall.ipynb #50a2c486
 def _named(selected: Mapping[str, Sql]) -> list[Sql]:
-    return [node.as_(name) for name, node in selected.items()]
+    return [
+        node if isinstance(node, exp.Column) and node.name == name else node.as_(name)
+        for name, node in selected.items()
+    ]
 
 
 def as_waterfall(
@@ -84,13 +77,18 @@ def as_waterfall(
     questions, results = [box.question for box in boxes], _results(boxes, labels)
     source = open_source(table, dialect, keep, questions, results)
     cells = {f"given_{tag}": source.cell(question.name) for tag, question in tagged(questions).items()}
-    start = {"questions_0": literal(0), "total_0": literal(0), "assumed_0": literal("")}
+    start = {"questions": literal(0), "total": literal(0), "assumed": literal("")}
     name, query = "protocol_start", exp.select(*source.ids, *_named(results))
     query.with_(name, exp.select(*_named(source.kept | cells | start)).from_(source.table), copy=False)
     for number, tag in enumerate(tagged(questions)):
         steps = _question_steps(boxes, number, tag, source.dialect)
         for purpose, selected in zip(("cell", "text", "parts", "value", "total"), steps, strict=True):
-            step = exp.select(exp.Star(), *_named(selected), copy=False).from_(name, copy=False)
+            carried = (
+                map(exp.column, [*source.kept, *list(cells)[number + 1 :]])
+                if purpose == "total"
+                else [exp.Star()]
+            )
+            step = exp.select(*carried, *_named(selected), copy=False).from_(name, copy=False)
             name = f"question_{number + 1}_{purpose}"
             query.with_(name, step if source.dialect == "duckdb" else step.offset(0, copy=False), copy=False)
     return sql_text(query.from_(name, copy=False), source.dialect)
