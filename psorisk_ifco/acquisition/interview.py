@@ -45,7 +45,7 @@ from ..export.text import DAGGER, default_note, visible
 CHART_LINES = 60  # of the flow chart that an interview prints of itself
 MAX_SPREADS = 5000  # that are kept for use again, since a long card has too many subsets of columns
 
-# %% ../../nbs/02_acquisition/21_interview.ipynb #03b6a2eb
+# %% ../../nbs/02_acquisition/21_interview.ipynb #20dddc92
 @dataclass(frozen=True, repr=False)
 class Interview(Policy, Saved):
     "A policy whose decision is always that of `card` at `threshold`."
@@ -61,7 +61,7 @@ class Interview(Policy, Saved):
     others: tuple[str, ...] = ()  # the columns of those rows that the card does not use
     skips_blanks: bool = False  # every blank is a free skip, even one that the card knows
 
-    unseen_are: ClassVar[str] = "scored as the card's notes say"
+    unseen_are: ClassVar[str] = "scored as the sheet says"
 
     def __post_init__(self) -> None:
         _check(self)

@@ -44,13 +44,13 @@ def _cases(study: Study, layout: Layout) -> Iterator[Said]:
     if study.candidates:
         yield "9a", f"There were {so_many(study.candidates.columns, 'candidate predictor')}."
 
-# %% ../../nbs/05_assess/57_methods.ipynb #d14351c4
+# %% ../../nbs/05_assess/57_methods.ipynb #101e8d94
 def _blanks(study: Study, cohort: pd.DataFrame) -> Iterator[Said]:
     model, shares = study.model, cohort[cohort["is_missing"] & (cohort["outcome"] == ALL)]
     used = shares[shares["column"].isin(model.features)]
     if len(used) == len(model.features) > 0:
         gaps = f"Values were missing in {(used['n'] > 0).sum():,} of the model's predictors"
-        most = f"{gaps}, for at most {percent(used['share'].max())} of cases."
+        most = f"{gaps}, for at most {percent(used['share'].max()).lstrip('<')} of cases."
         yield "11", most if used["n"].any() else "None of the model's predictors had a missing value."
     yield "11", "No row was left out of the model's validation for a missing predictor."
     if model.origin.settings.get("blanks") == "neutral":
@@ -138,7 +138,7 @@ def _measures(study: Study, tables: Tables) -> Iterator[Said]:
             ),
         )
 
-# %% ../../nbs/05_assess/57_methods.ipynb #601b310d
+# %% ../../nbs/05_assess/57_methods.ipynb #3f1ee06a
 _RIVALS = {
     "refitted": "was refitted in each fold of a cross-validation",
     "risks": "gave its own risks",
@@ -155,7 +155,7 @@ def _others(study: Study, tables: Tables) -> Iterator[Said]:
         )
         for title, rival in zip(titles(rivals.reset_index(), "against"), rivals.itertuples(), strict=True):
             turned = " It ran the other way, and was reversed." * rival.reversed
-            left = f" It was blank for {so_many(rival.left_out, 'case')}, which were left out of both sides."
+            left = f" It was blank for {so_many(rival.left_out, 'case')}, left out of both sides."
             yield "12e", f"“{title}” {_RIVALS[rival.basis]}.{turned}{left * (rival.left_out > 0)}"
     if "subgroups" in tables:
         yield (

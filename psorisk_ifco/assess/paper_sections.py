@@ -24,7 +24,7 @@ from ..export.text import signed
 MOST_CLASSES = 5  # side by side on a page
 LONGEST_HEADING = 24  # letters of the outcome's name, for it to be repeated over each class
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #4c0dac61
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #7d653a4b
 def _ratio(value: float) -> str:
     if value in (0, math.inf) or not 0.001 <= value < 1000:
         return {0: "0", math.inf: "∞"}.get(value, "<0.001" if value < 1 else ">1,000")
@@ -41,15 +41,11 @@ def _ratios(table: pd.DataFrame, name: str) -> list[str]:
 
 
 def _amount(value: float) -> str:
-    return (
-        f"{value:.0f}"
-        if 1000 <= abs(value) < 10_000
-        else f"{value:,.0f}"
-        if 1000 <= abs(value) < 1e15
-        else f"{value:z.4g}"
-    )
+    if 100 <= abs(value) < 1e15:
+        return f"{value:,.0f}" if abs(value) >= 10_000 else f"{value:.0f}"
+    return f"{value:z.3g}"
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #e8920b3b
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #328b3b9d
 def _cohort_cell(row: Any) -> str:
     if row.answer or row.column == CASES:
         return f"{row.n:,.0f}" + f" ({counted(row.share)})" * (0 < row.share < 1)
@@ -75,7 +71,10 @@ def _cohort(cohort: pd.DataFrame, names: Names, paper: Paper) -> Section:
     answers = answers.mask(rows["column"] == CASES, "Number")
     target = names.title(names.target).rstrip(":?") or "Outcome"
     prefix = f"{target}: " * (len(target) <= LONGEST_HEADING)
-    headings = ["All" if each == ALL else prefix + names.word(each) for each in outcomes]
+    words = {each: names.word(each) for each in outcomes if each != ALL}
+    if sorted(words.values()) == ["0", "1"]:
+        words = {each: "yes" if word == "1" else "no" for each, word in words.items()}
+    headings = ["All" if each == ALL else prefix + words[each] for each in outcomes]
     table = pd.DataFrame(
         np.column_stack([asked, answers, cells]), columns=["Characteristic", "Value", *headings]
     )

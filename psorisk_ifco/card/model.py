@@ -182,7 +182,7 @@ class Card:
 
 AnyCard = TypeVar("AnyCard", bound=Card)
 
-# %% ../../nbs/03_card/03_model.ipynb #9bd408c2
+# %% ../../nbs/03_card/03_model.ipynb #2e49e323
 def _values(frame: pd.DataFrame, name: str) -> pd.Series | Values:
     if len(frame) == 1 and not frame.attrs:  # a cell is much quicker to fetch than a column
         cell = frame.iat[0, frame.columns.get_loc(name)]
@@ -202,7 +202,7 @@ def answered(questions: Sequence[Question], frame: pd.DataFrame) -> Iterator[tup
         title = question.column.title
         unseen[title] = unseen.get(title, 0) + count_unseen(question.column, codes)
         yield codes, points
-    warn_unseen(unseen, "scored as the card's notes say")
+    warn_unseen(unseen, "scored as the sheet says")
 
 # %% ../../nbs/03_card/03_model.ipynb #59862d52
 def _points(card: Card, frame: pd.DataFrame) -> Array:
