@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #97e62af6
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #14ddb76d
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,6 @@ from psorisk_ifco.acquisition.learning import (
     has_signal,
     in_own_order,
     learn,
-    learn_within,
 )
 from .minimums import Source
 from .planned import PlannedPolicy
@@ -35,6 +34,7 @@ from .policy import Policy
 from .policy_file import MAX_CLASSES, Description, mean_answer
 from .protocol import Protocol
 from .protocol_learning import learn_protocol
+from .within import learn_within
 from ..core.captions import caption_of
 from ..core.chance import NoSignalWarning
 from ..core.events import event_position, target_heading
