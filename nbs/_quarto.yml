@@ -28,6 +28,7 @@ website:
       - {section: "7. Files and data sets", contents: "07_data/*"}
       - {section: "8. Columns, rows and workers", contents: "08_core/*"}
       - {section: "9. The command line", contents: "09_cli/*"}
+      - {section: "10. Other outcomes", contents: "10_outcomes/*"}
       - {section: "Benchmarks", contents: "benchmarks/*.ipynb"}
 
 metadata-files: [nbdev.yml]
