@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #14ddb76d
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #3dedc0e4
 import math
 import numbers
 from collections.abc import Mapping, Sequence
@@ -17,13 +17,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .bins import bin_table
+from .bins import FINER, bin_table
 from .case import Case
 from .costs import plain_costs, read_costs, read_losses
 from .goals import read_demands
 from psorisk_ifco.acquisition.learning import (
     basis_of,
-    fit_likelihoods,
     has_signal,
     in_own_order,
     learn,
@@ -228,7 +227,7 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #43fec1ab
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #cd8b3434
 def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy | Protocol, dict[str, str]]:
     frame, classes, labels, _, leaked, _ = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
@@ -245,7 +244,8 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
     worth = evidence(sums, how.sampling_weights)
     class_weights = read_class_weight(given["class_weight"], classes, sums[:, 0]).tolist()
     cases = worth.cases(weights, labels)
-    columns, data, ignored = bin_table(frame, labels, cases, how, published, worth.witnesses(cases))
+    fineness = FINER if len(classes) == 2 and not demands else 1
+    columns, data, ignored = bin_table(frame, labels, cases, how, published, worth.witnesses(cases), fineness)
     ignored |= leaked
     check_usable(frame.columns.tolist(), ignored)
     names = [binned.column.name for binned in columns]
@@ -275,7 +275,7 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
     if demands:
         policy = learn_protocol(about, columns, data, Source(frame, how, worth), demands, signal, rng)
     else:
-        basis = basis_of(fit_likelihoods(columns, data, published, signal, rng), data, worth.restoring, rng)
+        about, basis = basis_of(about, columns, data, worth.restoring, signal, rng, budget is not None)
         policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
     _warn(policy, sum(price.cost for price in about.prices), budget, signal, needed_by)
     return policy, ignored

@@ -8,14 +8,14 @@ __all__ = ['RESTARTS', 'STEPS', 'MIN_COMPONENTS', 'MAX_COMPONENTS', 'COMPONENTS_
            'SEED_LEANING', 'SPARE_ROWS', 'GOLDEN_RATIO', 'TRACE', 'FLOOR', 'CEILING', 'association', 'class_table',
            'distinct_rows', 'thinned', 'fit_mixture']
 
-# %% ../../nbs/02_acquisition/11_mixture.ipynb #980be4f2
+# %% ../../nbs/02_acquisition/11_mixture.ipynb #11fd0d18
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from .bins import Binned, Examples
-from .likelihoods import TINY, Likelihoods, starts_of
+from .likelihoods import LEAST_SHARE, TINY, Likelihoods, starts_of
 from .walk import SKIP
 from ..core.compiled import kernel
 from ..core.hashing import row_hashes
@@ -82,37 +82,40 @@ def thinned(rows: Array, running: Array, size: int, offset: float = 0.5) -> tupl
     places = running.searchsorted((np.arange(size) + offset) * step).clip(max=len(rows) - 1)
     return rows[places], np.full(size, step)
 
-# %% ../../nbs/02_acquisition/11_mixture.ipynb #d48af9d9
+# %% ../../nbs/02_acquisition/11_mixture.ipynb #b6572b17
 @kernel
 def _expect(
     codes: Array, weights: Array, starts: Array, leading: Array, ratios: Array, shares: Array
 ) -> Array:
     "Each component's weight in each answer, and last in all. `ratios` are its tables over its class's."
-    n_parts = len(shares)
-    counts, parts, size = np.zeros((len(ratios) + 1, n_parts)), np.empty(n_parts), n_parts // RESTARTS
+    n_parts, size = len(shares), len(shares) // RESTARTS
+    counts = np.zeros((len(ratios) + 1, n_parts), np.float32)
+    parts, own = np.empty(n_parts), np.empty(n_parts, np.float32)
     for row in range(len(weights)):
         for part in range(n_parts):
             parts[part] = shares[part]
         for question in leading:
             if codes[row, question] != SKIP:
-                ratio = ratios[starts[question] + codes[row, question]]
+                at = np.uint64(starts[question] + codes[row, question])  # unsigned, so that loops vectorise
                 for part in range(n_parts):
-                    parts[part] *= ratio[part]
-        for restart in range(RESTARTS):
-            own, total = parts[restart * size : (restart + 1) * size], 0.0
-            for part in range(size):
-                own[part] = min(max(own[part], FLOOR), CEILING)
-                total += own[part]
-            for part in range(size):
-                own[part] *= weights[row] / total
+                    parts[part] *= ratios[at, part]
+        for part in range(n_parts):
+            parts[part] = min(max(parts[part], FLOOR), CEILING)
+        for first in range(0, n_parts, size):
+            restart, total = range(np.uint64(first), np.uint64(first + size)), 0.0
+            for place in restart:
+                total += parts[place]
+            scale = weights[row] / total
+            for place in restart:
+                own[place] = parts[place] * scale + LEAST_SHARE
         for question in range(codes.shape[1] + 1):
             if question == codes.shape[1] or codes[row, question] != SKIP:
-                count = counts[starts[question] + (codes[row, question] if question < codes.shape[1] else 0)]
+                at = np.uint64(starts[question] + (codes[row, question] if question < codes.shape[1] else 0))
                 for part in range(n_parts):
-                    count[part] += parts[part]
+                    counts[at, part] += own[part]
     return counts
 
-# %% ../../nbs/02_acquisition/11_mixture.ipynb #c890936a
+# %% ../../nbs/02_acquisition/11_mixture.ipynb #ff7f82c3
 def _fit_class(
     examples: Examples, rows: Array, running: Array, base: Array, starts: Array, leading: Array, seeds: Array
 ) -> tuple[Array, Array]:
@@ -130,7 +133,7 @@ def _fit_class(
             batch, weights = thinned(rows, running, size, step * GOLDEN_RATIO % 1)
             codes = np.ascontiguousarray(examples.codes[:, batch].T)
             weights = weights * min(1, len(batch) / weights.sum() if len(batch) < len(rows) else 1)
-        counts = _expect(codes, weights, starts, leading, ratios, shares)
+        counts = _expect(codes, weights, starts, leading, ratios, shares).astype(float)
         answered = np.add.reduceat(counts[:-1], starts[:-1]).repeat(sizes, axis=0)
         ratios = (counts[:-1] / base[:, None] + smoothing) / (answered + smoothing)
         shares = counts[-1] + SPARE_ROWS

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #b934febf
+# %% ../../nbs/02_acquisition/17_planned.ipynb #128c8b5c
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -22,6 +22,7 @@ from .grid import Grid
 from .likelihoods import Likelihoods
 from .policy import Endings, Policy, assumed_answers
 from .policy_file import Description, Numbers, dump_policy, parse_policy
+from .routine import Routine, RoutinePlanner
 from .tree import Planner, Tree
 from .walk import SKIP, Answers, Step
 from ..core.captions import Heading
@@ -30,8 +31,10 @@ from ..core.saving import Saved
 from ..core.table import Array
 from ..export.text import percent, visible
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #ca6a649a
+# %% ../../nbs/02_acquisition/17_planned.ipynb #907ff862
 def _solve(numbers: Numbers, terms: Terms, kind: type[Solution] | None) -> Solution | Planner:
+    if len(numbers.routine.order):
+        return RoutinePlanner(numbers.model, terms, numbers.routine)
     return kind(numbers.model, terms) if kind else Planner(numbers.model, terms, numbers.tree)
 
 
@@ -40,7 +43,7 @@ def _first_able(policy: "PlannedPolicy", *kinds: type[Solution]) -> Solution | P
     able = (kind for kind in kinds if policy.about.exact and kind.can_solve(policy.numbers.model))
     return policy._solved(next(able, None))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #61d1b0a8
+# %% ../../nbs/02_acquisition/17_planned.ipynb #d8f2a15d
 class PlannedPolicy(Policy, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
@@ -50,8 +53,10 @@ class PlannedPolicy(Policy, Saved):
         self.weighted_by, self.grouped_by, self.heading = about.weighted_by, about.grouped_by, about.heading
         self.losses = np.array(about.losses, float)
         # Read-only arrays, as joblib hands to its workers, would compile every kernel a second time.
-        model, tree = ([np.require(array, requirements=["C", "W"]) for array in part] for part in numbers)
-        self.numbers = Numbers(Likelihoods(*model), Tree(*tree))
+        model, tree, routine = (
+            [np.require(array, requirements=["C", "W"]) for array in part] for part in numbers
+        )
+        self.numbers = Numbers(Likelihoods(*model), Tree(*tree), Routine(*routine))
         self.terms = about.terms
         self._solved = cache(partial(_solve, self.numbers, self.terms))
 
@@ -133,10 +138,11 @@ class PlannedPolicy(Policy, Saved):
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #4cc801f8
+# %% ../../nbs/02_acquisition/17_planned.ipynb #f27ee5aa
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
+    model = f"an additive model and {model}" if len(policy.numbers.routine.order) else model
     gap = ""
     if policy.gap is not None:
         within = f"within {percent(policy.gap, 3).removeprefix('<')} of " if policy.gap else ""
@@ -152,6 +158,8 @@ def _summary(policy: PlannedPolicy) -> str:
         else f"It starts with '{first.column.title}'.",
         f"Likelihoods: {model}. Solver: {policy.solver}{gap}.",
     ]
+    if later := [repr(policy.columns[at].title) for at in policy.numbers.routine.order[1:]]:
+        lines.insert(-1, f"While the decision is in doubt, it goes on to {', '.join(later)}.")
     if blanks := sorted(column.title for column in policy.columns if column.has_missing):
         names = ", ".join(map(repr, blanks))
         lines.append(

@@ -82,7 +82,7 @@ def grow(model: Likelihoods, terms: Terms, data: Examples, first: int | None = N
             links.append((len(questions) - 1, answer))
     return tree_of(model, questions, links, beliefs)
 
-# %% ../../nbs/02_acquisition/13_tree.ipynb #37cfbb01
+# %% ../../nbs/02_acquisition/13_tree.ipynb #2b89be5b
 State = tuple[int, Array, Array, Array]  # the node or OFF_TREE, the shares, the belief and the prices
 NoData = tuple[Examples, Array]  # an argument, since numba makes global arrays read-only
 
@@ -110,8 +110,7 @@ def _question(model: Likelihoods, terms: Terms, tree: Tree, state: State, none: 
 
 
 @kernel
-def _replay(model: Likelihoods, terms: Terms, tree: Tree, answers: Array) -> State:
-    state: Any = (np.int64(0 if len(tree.questions) else OFF_TREE), model.shares, model.prior, terms.full)
+def _replay(model: Likelihoods, terms: Terms, tree: Tree, state: State, answers: Array) -> State:
     for at in range(len(answers)):
         state = _advance(model, terms, tree, state, answers[at, 0], answers[at, 1])
     return state
@@ -149,7 +148,7 @@ def _follow(
                 after = _advance(model, terms, tree, state, question, answer)
                 waiting.append((after, rows[bounds[place] : bounds[place + 1]], spent + price))
 
-# %% ../../nbs/02_acquisition/13_tree.ipynb #075be2e9
+# %% ../../nbs/02_acquisition/13_tree.ipynb #c9771280
 class Planner:
     "Runs a policy that is part tree, part planning on the spot."
 
@@ -157,23 +156,37 @@ class Planner:
 
     def __init__(self, model: Likelihoods, terms: Terms, tree: Tree) -> None:
         self._parts, self._none = (model, terms, tree), (NO_EXAMPLES, NO_ROWS)
+        self._start: State = (0 if len(tree.questions) else OFF_TREE, model.shares, model.prior, terms.full)
 
-    def _state(self, answers: Answers) -> State:
-        return _replay(*self._parts, np.array(list(answers.items()), np.int64).reshape(-1, 2))
+    def state(self, answers: Answers, start: State | None = None) -> State:
+        "Where `answers` lead from `start`, or else from the beginning."
+        pairs = np.array(list(answers.items()), np.int64).reshape(-1, 2)
+        return _replay(*self._parts, start or self._start, pairs)
+
+    def supposing(self, answers: Answers, belief: Array) -> State:
+        "The state after `answers`, off the tree and with this `belief`."
+        _, shares, _, prices = self.state(answers)
+        return OFF_TREE, shares, belief, prices
+
+    def ask_from(self, state: State) -> tuple[int, Array]:
+        "The next question or STOP, and the belief."
+        return _question(*self._parts, state, self._none), state[2]
 
     def ask(self, answers: Answers) -> tuple[int, Array]:
         "The next question or STOP, and the belief."
-        state = self._state(answers)
-        return _question(*self._parts, state, self._none), state[2]
+        return self.ask_from(self.state(answers))
 
     def ask_at(self, answers: Answers, belief: Array) -> int:
         "The next question after `answers`, or STOP, were the belief this one."
-        _, shares, _, prices = self._state(answers)
-        return _question(*self._parts, (OFF_TREE, shares, normalised(belief), prices), self._none)
+        return self.ask_from(self.supposing(answers, normalised(belief)))[0]
+
+    def follow_from(self, start: State, codes: Array, rows: Array, out: tuple[Array, Array, Array]) -> None:
+        "Write to `out` what `follow` gives, for these `rows` and from `start` on."
+        _follow(*self._parts, start, self._none, np.ascontiguousarray(codes), rows, out)
 
     def follow(self, codes: Array) -> tuple[Array, Array, Array]:
         "For a table of answers: what is asked, and each row's belief and cost."
-        start, n_rows = self._state({}), codes.shape[1]
-        out = np.zeros(codes.shape, bool), np.empty((n_rows, len(start[2]))), np.empty(n_rows)
-        _follow(*self._parts, start, self._none, np.ascontiguousarray(codes), np.arange(n_rows), out)
+        n_rows = codes.shape[1]
+        out = np.zeros(codes.shape, bool), np.empty((n_rows, len(self._start[2]))), np.empty(n_rows)
+        self.follow_from(self._start, codes, np.arange(n_rows), out)
         return out

@@ -150,7 +150,7 @@ class InterviewModel(PolicyModel):
     def was_fitted_to(self, sample: Sample, refit: Callable[[], Model]) -> bool:
         return gives_counts(self.policy.card, sample)
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #23f1ea0d
+# %% ../../nbs/05_assess/16_policy_view.ipynb #6830e56c
 def _gives_answers(policy: PlannedPolicy, sample: Sample, refit: Callable[[], Model]) -> bool:
     "Whether `sample` has the totals that the policy recorded. `refit` plans a policy for it."
     labels = class_positions(sample.classes, list(policy.classes))[sample.codes]
@@ -174,4 +174,5 @@ def _gives_cuts(policy: PlannedPolicy, sample: Sample, refit: Callable[[], Model
     if not sample.are_counts and len(np.unique(sample.weights)) > len(sample.classes):
         return True  # such weights gave other cut-offs then, and no other table has their shares
     cuts = {(column.name, column.kind): column.cuts for column in refit().columns}
-    return all(cuts.get((column.name, column.kind), column.cuts) == column.cuts for column in policy.columns)
+    # A routine's finer bins have these cut-offs among theirs.
+    return all({*each.cuts} <= {*cuts.get((each.name, each.kind), each.cuts)} for each in policy.columns)
