@@ -148,10 +148,10 @@ def basis_of(
             about = replace(about, columns=tuple(binned.column for binned in columns), mean_answers=means)
     return about, _restored(basis, restoring)
 
-# %% ../../nbs/02_acquisition/18_learning.ipynb #0ad8b054
+# %% ../../nbs/02_acquisition/18_learning.ipynb #bb8e90ee
 def learn(about: Description, basis: Basis, first: int | None = None) -> PlannedPolicy:
     "The policy for these costs."
     model, terms = basis.model, about.terms
-    if routine := basis.sums and plan_routine(model, terms, basis.sums, first):
+    if basis.sums and first is None and (routine := plan_routine(model, terms, basis.sums)):
         return PlannedPolicy(about, Numbers(model, tree_of(model), routine))
     return PlannedPolicy(about, Numbers(model, grow(model, terms, basis.planning, first)))

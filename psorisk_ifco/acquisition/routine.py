@@ -91,7 +91,7 @@ def _unbounded(routine: Routine) -> Routine:
 def _beliefs(totals: Array) -> Array:
     return expit(np.multiply.outer(totals, [-1, 1])).clip(LEAST_BELIEF)
 
-# %% ../../nbs/02_acquisition/27_routine.ipynb #00b670be
+# %% ../../nbs/02_acquisition/27_routine.ipynb #339360ac
 class Sums:
     "The additive models of one table, from which routines are learned."
 
@@ -111,17 +111,15 @@ class Sums:
         if any(self.mistakes <= 0):
             return False
         affordable = np.flatnonzero(rate * self._terms.full < _stake(self.mistakes)).tolist()
-        return not interacts(self.fits(rate, 0.0, None)[-1], self.design, affordable)
+        return not interacts(self.fits(rate, 0.0)[-1], self.design, affordable)
 
 
 def _stake(mistakes: Array) -> float:
     return float(mistakes.prod() / mistakes.sum())
 
 
-def _fits(
-    design: Design, terms: Terms, mistakes: Array, rate: float, toll: float, first: int | None
-) -> list[Additive]:
-    return forward_fits(design, terms._replace(rate=rate, toll=toll), _stake(mistakes), first)
+def _fits(design: Design, terms: Terms, mistakes: Array, rate: float, toll: float) -> list[Additive]:
+    return forward_fits(design, terms._replace(rate=rate, toll=toll), _stake(mistakes))
 
 # %% ../../nbs/02_acquisition/27_routine.ipynb #3bd04488
 def _points(fits: list[Additive], sums: Sums) -> Array:
@@ -152,19 +150,16 @@ def _bounded(routine: Routine, model: Likelihoods, terms: Terms, sums: Sums) -> 
     bounds = np.vstack([np.column_stack([lows, highs])[: n - 1], [0, 0]])
     return Routine(routine.order[:n], routine.points[:n, :n].copy(), bounds, routine.mixture_share), cost
 
-# %% ../../nbs/02_acquisition/27_routine.ipynb #e529c592
-def plan_routine(model: Likelihoods, terms: Terms, sums: Sums, first: int | None = None) -> Routine | None:
-    "The routine for these costs, which starts with `first` if that is given. None if no routine pays."
-    at = sums.columns
-    if first not in (None, *at):
-        return None
-    fits = sums.fits(terms.rate, terms.toll, None if first is None else int(at.searchsorted(first)))
+# %% ../../nbs/02_acquisition/27_routine.ipynb #0356e3eb
+def plan_routine(model: Likelihoods, terms: Terms, sums: Sums) -> Routine | None:
+    "The routine for these costs, or None if none pays."
+    at, fits = sums.columns, sums.fits(terms.rate, terms.toll)
     if len(fits) == 1:
         return None
     routine = Routine(at[fits[-1].order], _points(fits[1:], sums), np.empty(0), np.array([MIXTURE_SHARE]))
     routine, cost = _bounded(routine, model, terms, sums)
     unasked = stopping_cost(model.prior, terms.losses) - model.prior @ terms.losses.diagonal()
-    return routine if first is not None or cost < unasked else None
+    return routine if cost < unasked else None
 
 # %% ../../nbs/02_acquisition/27_routine.ipynb #46c7e2ad
 class RoutinePlanner(Planner):

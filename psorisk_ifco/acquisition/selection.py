@@ -55,9 +55,9 @@ def _prospects(fit: Additive, design: Design) -> tuple[Array, Array, Array]:
     gains = ((gradients * variance) ** 2 * spare).sum(axis=1) / 2
     return gains, np.sqrt(2 * gains / information), 1 / variance - spare
 
-# %% ../../nbs/02_acquisition/26_selection.ipynb #db87acad
-def forward_fits(design: Design, terms: Terms, stake: float, first: int | None = None) -> list[Additive]:
-    "The model of no column, and that after each further one. They start with `first`, if it is given."
+# %% ../../nbs/02_acquisition/26_selection.ipynb #954d66ec
+def forward_fits(design: Design, terms: Terms, stake: float) -> list[Additive]:
+    "The model of no column, and that after each further one."
     fits = [base_rate(design.rows)]
     least = max(LEAST_GAIN, LEAST_SHARE * fits[0].loss(design.rows))
     handicap = HANDICAP * terms.charge(terms.full).mean() or 1
@@ -66,12 +66,9 @@ def forward_fits(design: Design, terms: Terms, stake: float, first: int | None =
         gains[order] = 0
         charges = shared_charges(gains, terms, order)
         pays = (gains > least) & (charges < stake * np.minimum(1, REACH * spreads))
-        if first is not None and not order:
-            column = first
-        elif pays.any():
-            column = int((pays * gains / (charges + handicap)).argmax())
-        else:
+        if not pays.any():
             break
+        column = int((pays * gains / (charges + handicap)).argmax())
         fits.append(extended(fits[-1], design, column, ridges[column]))
     return fits
 

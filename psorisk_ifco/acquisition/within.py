@@ -51,7 +51,7 @@ def _rank(attempt: Attempt, budget: float) -> tuple[bool, float]:
     short = max(FILLED - attempt.spend / (budget or 1), 0)
     return attempt.spend > budget, attempt.loss * (1 + UNSPENT * short)
 
-# %% ../../nbs/02_acquisition/18_within.ipynb #346fe587
+# %% ../../nbs/02_acquisition/18_within.ipynb #fbe5b0c2
 def _trimmed(over: Attempt, rows: Spending) -> Attempt:
     policy, outcome = over.plan
     return _measured(trimmed(policy, outcome, rows), rows)
@@ -62,14 +62,20 @@ def _as_trimmed(over: Attempt, rows: Spending) -> Attempt:
     return _trimmed(over, rows)._replace(plan=over.plan)
 
 
-def _search(about: Description, basis: Basis, rows: Spending, first: int | None = None) -> list[Attempt]:
-    def attempt(weight: float) -> Attempt:
-        charged = replace(about, rate=0.0, toll=weight) if rows.in_questions else replace(about, rate=weight)
-        return _measured(learn(charged, basis, first), rows)
+def _attempt(about: Description, basis: Basis, rows: Spending, first: int | None, weight: float) -> Attempt:
+    charged = replace(about, rate=0.0, toll=weight) if rows.in_questions else replace(about, rate=weight)
+    return _measured(learn(charged, basis, first), rows)
 
+
+def _weights(about: Description, basis: Basis, rows: Spending) -> tuple[float, float]:
+    "The lowest and the highest to try."
     amounts = [price.cost for price in about.prices if price.cost and not rows.in_questions] or [1.0]
     at_stake = float(stopping_cost(basis.model.prior, about.terms.losses)) or 1.0
-    low, high = LEAST_CHARGE * at_stake / max(amounts), MOST_CHARGE * at_stake / min(amounts)
+    return LEAST_CHARGE * at_stake / max(amounts), MOST_CHARGE * at_stake / min(amounts)
+
+
+def _search(about: Description, basis: Basis, rows: Spending, first: int | None = None) -> list[Attempt]:
+    attempt, (low, high) = partial(_attempt, about, basis, rows, first), _weights(about, basis, rows)
     best, over = within_budget(attempt, rows.budget, low, high, ROUNDS if about.exact else ROUGH_ROUNDS)
     if over is None or about.exact or best.spend >= CLOSE_ENOUGH * rows.budget:
         return [best]
@@ -79,7 +85,14 @@ def _search(about: Description, basis: Basis, rows: Spending, first: int | None 
         found.append(_as_trimmed(attempt(weight / KEENER), rows))
     return found
 
-# %% ../../nbs/02_acquisition/18_within.ipynb #6f9925ba
+# %% ../../nbs/02_acquisition/18_within.ipynb #8d2b43af
+def _routine_within(about: Description, basis: Basis, rows: Spending) -> PlannedPolicy | None:
+    budget = rows.budget * (CLOSE_ENOUGH if len(rows.weights) == CHECK_ROWS else 1)  # a sample needs a margin
+    attempt = partial(_attempt, about, basis, rows, None)
+    best, over = within_budget(attempt, budget, *_weights(about, basis, rows))
+    return best.plan[0] if over is None or best.spend >= FILLED * rows.budget else None
+
+# %% ../../nbs/02_acquisition/18_within.ipynb #18a17b89
 def _openings(about: Description, rows: Spending, found: list[Attempt]) -> set[int]:
     prices = np.array([1.0 if rows.in_questions else price.cost for price in about.prices])
     tried = [attempt.plan[0].step({}).question for attempt in found]
@@ -98,15 +111,17 @@ def _checked(policy: PlannedPolicy, rows: Spending) -> Attempt:
 
 def learn_within(budget: float, in_questions: bool, about: Description, basis: Basis) -> PlannedPolicy:
     "The policy that spends at most `budget` on the average training row."
-    rows = _sample(basis.data, SEARCH_ROWS, budget, in_questions)
+    checks = _sample(basis.data, CHECK_ROWS, budget, in_questions)
+    if basis.sums and (routine := _routine_within(about, basis, checks)):
+        return routine
+    basis, rows = basis._replace(sums=None), _sample(basis.data, SEARCH_ROWS, budget, in_questions)
     found = _search(about, basis, rows)
     if about.exact:
         return found[0].plan[0]
     if len(found) > 1 and found[0].spend < WIDE_GAP * budget:
         for first in sorted(_openings(about, rows, found)):
             found += _search(about, basis, rows, first)
-    rows = _sample(basis.data, CHECK_ROWS, budget, in_questions)
     ranked = sorted(found, key=partial(_rank, budget=rows.budget))
-    checked = (_checked(attempt.plan[0], rows) for attempt in ranked)
+    checked = (_checked(attempt.plan[0], checks) for attempt in ranked)
     kept = next((attempt for attempt in checked if attempt.spend <= rows.budget), None)
     return kept.plan[0] if kept else learn_within(0, in_questions, about, basis)
