@@ -38,7 +38,7 @@ class Scope(NamedTuple):
     key: Any  # a horizon or a grade
     words: str  # to follow "risk", such as "by 365 days"
 
-# %% ../../nbs/05_assess/60_endpoint.ipynb #5e7b695b
+# %% ../../nbs/05_assess/60_endpoint.ipynb #03c8e19a
 @dataclass(frozen=True)
 class Endpoint:
     "A kind of outcome."
@@ -57,6 +57,12 @@ class Endpoint:
         classes, codes = read_target(y, len(index))
         target = y if isinstance(y, pd.Series) else pd.Series(classes[codes], index)
         return Outcomes(self, target, target, classes, codes, {})
+
+    def with_competing(self, codes: Any) -> Self:
+        "For a table whose status has these `codes` for competing events, if any are given."
+        if codes is not None:
+            raise ValueError("`competing` is for a model of the time to an event.")
+        return self
 
     @property
     def settings(self) -> Mapping[str, Any]:

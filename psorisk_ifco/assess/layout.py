@@ -23,7 +23,7 @@ from ..export.text import percent
 
 Tables = dict[str, pd.DataFrame]
 
-# %% ../../nbs/05_assess/61_layout.ipynb #944d379a
+# %% ../../nbs/05_assess/61_layout.ipynb #90465b29
 class Plot(NamedTuple):
     "A picture of one of a report's tables."
 
@@ -38,6 +38,7 @@ class Layout:
 
     plots: ClassVar[Mapping[str, Plot]] = {}  # by the name of the table; each gets a section to itself
     caption: ClassVar[str] = ""  # of the statistics
+    divided_by: ClassVar[str] = ""  # what heads the cohort's columns, if that is not the target's labels
 
     def subject(self, model: Model, sample: Sample, fixed: pd.DataFrame) -> str:
         "The model and the cases, in a sentence or two."

@@ -166,7 +166,7 @@ def _others(study: Study, tables: Tables) -> Iterator[Said]:
     if "drift" in tables:
         yield "16 20c", "The cases were compared with a reference table by the population stability index."
 
-# %% ../../nbs/05_assess/57_methods.ipynb #f6c2cd55
+# %% ../../nbs/05_assess/57_methods.ipynb #9d7ca586
 def _size(study: Study, size: pd.DataFrame) -> Iterator[Said]:
     first, needed = size.iloc[0], size["needed"].max()
     if study.candidates:
@@ -179,7 +179,7 @@ def _size(study: Study, size: pd.DataFrame) -> Iterator[Said]:
         basis += f" and a Cox-Snell R² of {first['r2']:.2g} ({source})"
         criteria = f"for building a model (BMJ, 2020), with {basis},"
     else:
-        criteria = "for testing a model (Statistics in Medicine, 2021)"
+        criteria = f"for testing a model ({first.get('source', 'Statistics in Medicine, 2021')})"
     verdict = "sufficed" if first["cases"] >= needed else "fell short"
     yield (
         "10",

@@ -68,7 +68,7 @@ class HeldOut(NamedTuple):
 
 Observed = tuple[dict[str, Array], pd.Series]  # figures for each row, and the use of each column
 
-# %% ../../nbs/05_assess/14_model.ipynb #1477bcac
+# %% ../../nbs/05_assess/14_model.ipynb #fe08befd
 class Model(Protocol):
     description: str  # such as "A card of 5 conditions"
     origin: Origin
@@ -145,6 +145,10 @@ class Model(Protocol):
     def was_fitted_to(self, sample: Sample, refit: Callable[[], "Model"]) -> bool | None:
         "Whether `sample` is its training table. None if it cannot tell."
         return None
+
+    def refittable(self, estimator: Any) -> Any:
+        "Its `estimator`, made ready to be fitted to a sample's `y`."
+        return estimator
 
     def for_sample(self, sample: Sample, positive: Label | None) -> "Model":
         "The model in the words of `sample`. An endpoint with scopes has read `y` in the model's."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VIEWS', 'ClassifierModel', 'OrdinalSearchModel', 'as_model', 'is_model', 'as_policy']
 
-# %% ../../nbs/05_assess/17_models.ipynb #f7cc6a39
+# %% ../../nbs/05_assess/17_models.ipynb #04bc3e3c
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +19,7 @@ from .graded_view import GradedCardModel
 from .model import Foreseen, Model, Origin
 from .policy_view import InterviewModel, PlannedModel, PolicyModel, ProtocolModel
 from .sample import Sample
+from .timed_view import SurvivalModel, TimedCardModel
 from ..core.table import Array
 from ..search.other_outcomes import PSORiskOrdinal
 
@@ -48,7 +49,7 @@ class ClassifierModel(Model):
         best = getattr(self.origin.estimator, "best_estimator_", None)  # of a grid search
         return None if best is None else as_model(best).was_fitted_to(sample, refit)
 
-# %% ../../nbs/05_assess/17_models.ipynb #d1d72913
+# %% ../../nbs/05_assess/17_models.ipynb #69f7dc0e
 class OrdinalSearchModel(ClassifierModel):
     "Until it is fitted, its grades are those of the target."
 
@@ -56,6 +57,8 @@ class OrdinalSearchModel(ClassifierModel):
 
 
 VIEWS: list[Any] = [
+    TimedCardModel,
+    SurvivalModel,
     GradedCardModel,
     OrdinalSearchModel,
     CardModel,

@@ -81,7 +81,7 @@ def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
         "sample_size": sample_size_table(cases_in_hand(study.sample), study.fixed, auc, study.candidates)
     }
 
-# %% ../../nbs/05_assess/50_paper.ipynb #21add562
+# %% ../../nbs/05_assess/50_paper.ipynb #e770eb6a
 class Paper(NamedTuple):
     "The parts of a report that a paper needs."
 
@@ -89,6 +89,7 @@ class Paper(NamedTuple):
     methods: str = ""
     left_off: int = 0  # columns, from the cohort's table
     is_sampled: bool = False  # the weights are no counts
+    divided_by: str = ""
 
 
 def paper_of(study: Study, layout: Layout) -> Paper:
@@ -103,7 +104,9 @@ def paper_of(study: Study, layout: Layout) -> Paper:
     tables["tripod"] = tripod_table(said, has, study.kind == "internal")
     methods = "\n\n".join(" ".join(text for _, text in paragraph) for paragraph in paragraphs)
     labelled = {name: study.names.on(table) for name, table in tables.items()}
-    return Paper(labelled, methods, study.n_columns - sample.frame.shape[1], not sample.are_counts)
+    return Paper(
+        labelled, methods, study.n_columns - sample.frame.shape[1], not sample.are_counts, layout.divided_by
+    )
 
 # %% ../../nbs/05_assess/50_paper.ipynb #7bab2749
 class Pending:

@@ -64,7 +64,7 @@ def plot_calibration(calibration: pd.DataFrame, ax: Axes | None = None) -> Axes:
     draw_rivals(ax, calibration, "risk", "observed", marker="s")
     return finish(ax, "Predicted risk", "Observed event rate", percent="xy")
 
-# %% ../../nbs/05_assess/02_plots.ipynb #63e4df8c
+# %% ../../nbs/05_assess/02_plots.ipynb #3649fb31
 def plot_decision_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     "Net benefit of acting on the model, on everybody and on nobody, up to where the model stops flagging."
     ax, curve = curve_axes(ax, curve), in_scope(curve).dropna(axis=1, how="all")
@@ -74,7 +74,11 @@ def plot_decision_curve(curve: pd.DataFrame, ax: Axes | None = None) -> Axes:
     curve = curve[curve["threshold"] <= acting.max(initial=0) + 0.05]
     ax.plot(curve["threshold"], curve["none"], ":", color=GREY, label="act on nobody")
     ax.plot(curve["threshold"], curve["all"], "--", color=ORANGE, label="act on everybody")
-    ax.plot(curve["threshold"], curve["model"], color=BLUE, label="act on the model")
+    label = "act on the model" + " (95% band)" * ("model_lower" in curve)
+    ax.plot(curve["threshold"], curve["model"], color=BLUE, label=label)
+    if "model_lower" in curve:
+        band = curve["model_lower"], curve["model_upper"]
+        ax.fill_between(curve["threshold"], *band, color=BLUE, alpha=0.15, linewidth=0)
     draw_rival_benefits(ax, curve)
     top = max(curve.drop(columns="threshold").to_numpy().max(), 1e-3)
     ax.set_ylim(-0.2 * top, 1.1 * top)

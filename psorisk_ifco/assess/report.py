@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Kind', 'TITLES', 'ORDER', 'ON_THE_PAGE', 'Report']
 
-# %% ../../nbs/05_assess/22_report.ipynb #1be349a4
+# %% ../../nbs/05_assess/22_report.ipynb #acd088c9
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -38,7 +38,9 @@ TITLES = {
 # The sections in order: how well it does, on whom, the details, and what a paper's methods need.
 ORDER = (
     *("metrics", "splits", "comparison", "rival_risks", "errors", "risk_groups"),
-    *("sample_size", "cohort", "odds_ratios", "cutoffs", "likelihood_ratios", "band_ratios"),
+    *("incidence", "proportional_hazards"),
+    *("sample_size", "cohort", "odds_ratios", "hazard_ratios"),
+    *("cutoffs", "likelihood_ratios", "band_ratios"),
     *("grade_mix", "subgroups", "selection", "importance", "drift", "drift_bands"),
     *("methods", "tripod", "settings"),
 )
@@ -46,6 +48,7 @@ ON_THE_PAGE = (
     "grade_mix",
     "cohort",
     "odds_ratios",
+    "hazard_ratios",
     "likelihood_ratios",
     "band_ratios",
     "methods",
@@ -57,7 +60,7 @@ ON_THE_PAGE = (
 def _from_paper(name: str, doc: str) -> Any:
     return property(lambda report: report.paper().tables.get(name), doc=doc)
 
-# %% ../../nbs/05_assess/22_report.ipynb #cc759ca9
+# %% ../../nbs/05_assess/22_report.ipynb #1ed6c94b
 @dataclass(frozen=True, repr=False, eq=False)
 class Report:
     "The result of `validate`. A table that does not apply is None."
@@ -91,11 +94,14 @@ class Report:
     comparison_calibration: pd.DataFrame | None = None
     splits: pd.DataFrame | None = None
     grade_mix: pd.DataFrame | None = None
+    incidence: pd.DataFrame | None = None  # each risk group's curve over time
     paper: Pending = field(default_factory=Pending)
     layout: Layout = field(default_factory=Layout)
 
     cohort = _from_paper("cohort", "The cases by outcome, with what is missing: a paper's Table 1.")
     odds_ratios = _from_paper("odds_ratios", "Of each answer on a card's sheet.")
+    hazard_ratios = _from_paper("hazard_ratios", "Of each answer on a survival card's sheet.")
+    proportional_hazards = _from_paper("proportional_hazards", "A test of the score, and of each question.")
     likelihood_ratios = _from_paper("likelihood_ratios", "LR+ and LR− at each cut-off.")
     band_ratios = _from_paper(
         "band_ratios", "The likelihood ratio of each risk group, score or band of risk."
@@ -148,7 +154,7 @@ class Report:
         "Write the page to a file, atomically."
         write_text(path, self.to_html())
 
-# %% ../../nbs/05_assess/22_report.ipynb #d4c04236
+# %% ../../nbs/05_assess/22_report.ipynb #6f8fac1e
 def _own_tables(report: Report) -> dict[str, pd.DataFrame]:
     parts = {each.name: getattr(report, each.name) for each in fields(report)}
     return {name: part for name, part in parts.items() if isinstance(part, pd.DataFrame)}
@@ -164,18 +170,23 @@ def _whose(report: Report, name: str) -> str:
     one, many = report.nouns
     if name in ("drift", "drift_bands"):
         return f"The score is that of the {'final ' * (report.kind == 'internal')}{one}."
-    if name == "odds_ratios":
+    if name in ("odds_ratios", "hazard_ratios", "proportional_hazards"):
         return "Fitted to these rows."
     if report.kind != "internal":
         return f"Figures of the {one} as it is."
+    if name == "incidence":
+        return f"Figures of the final {one} on these rows, so its groups are further apart than they will be."
     if name in ("training", "importance"):
         return f"Figures of the final {one}, on these rows."
-    if name in ("cutoffs", "risk_groups", "likelihood_ratios", "band_ratios") and report.card is not None:
-        return "Figures of the final card, corrected for the optimism that the resamples show."
+    if name == "risk_groups" or (
+        name in ("cutoffs", "likelihood_ratios", "band_ratios") and report.card is not None
+    ):
+        final = "card" if report.card is not None else one
+        return f"Figures of the final {final}, corrected for the optimism that the resamples show."
     rows = "" if name == "selection" else ", on the rows held out from each"
     return f"Figures of the resampled {many}{rows}."
 
-# %% ../../nbs/05_assess/22_report.ipynb #81db49b9
+# %% ../../nbs/05_assess/22_report.ipynb #a7026ce5
 def _sections(report: Report) -> Iterator[Section]:
     basis = {"internal": f"Resampled {report.nouns[1]}, held out", "external": "Held out"}
     heading = basis.get(report.kind, "On these rows")
@@ -187,14 +198,15 @@ def _sections(report: Report) -> Iterator[Section]:
         yield from comparison_sections(report.comparison, report.nouns[0], report.names)
     if report.errors is not None:
         yield errors_section(report.errors, report.names)
-    if report.risk_groups is not None:
+    own = list(report.layout.sections(report.tables, report.names))
+    if report.risk_groups is not None and all(each.name != "risk_groups" for each in own):
         yield groups_section(report.risk_groups)
     for name, table in report.tables.items():
         if name in sections.SECTIONS and len(table):
             yield sections.SECTIONS[name](table)
     if report.drift is not None and report.drift_bands is not None:
         yield from sections.drift_sections(report.drift, report.drift_bands)
-    yield from report.layout.sections(report.tables, report.names)
+    yield from own
     yield from paper_sections(report.paper(), report.names)
 
 

@@ -79,7 +79,7 @@ def sample_for(
         X, y, sample_weight, groups, subgroups, model.origin.names, how, model.endpoint, positive
     )
 
-# %% ../../nbs/05_assess/11_resampling.ipynb #ba5dd79a
+# %% ../../nbs/05_assess/11_resampling.ipynb #1f9c0c9e
 def has_recipe(origin: Origin) -> bool:
     "Whether there is a record of the search."
     return origin.estimator is not None or bool(origin.search and origin.settings)
@@ -90,7 +90,7 @@ def recipe_of(model: Model) -> Any:
     if not has_recipe(origin := model.origin):
         raise ValueError("This repeats the search, but the model has no record of one. Pass the estimator.")
     if origin.estimator is not None:
-        return origin.estimator
+        return model.refittable(origin.estimator)
     positive = model.classes[model.event] if len(model.classes) == 2 else None
     recipe = SEARCHES[origin.search](**origin.settings)
     return recipe.set_params(positive=positive) if hasattr(recipe, "positive") else recipe

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['SHRINKAGE', 'OPTIMISM', 'MARGIN', 'OE_WIDTH', 'SLOPE_WIDTH', 'AUC_WIDTH', 'USUAL_SHARE', 'HIGHEST_AUC', 'greatest_r2',
-           'to_build', 'r2_at', 'Candidates', 'count_candidates', 'to_test', 'cases_in_hand', 'sample_size_table']
+           'against_overfitting', 'to_build', 'r2_at', 'Candidates', 'count_candidates', 'to_test', 'cases_in_hand',
+           'building', 'criteria_table', 'sample_size_table']
 
 # %% ../../nbs/05_assess/54_sample_size.ipynb #a3b045a3
 import math
@@ -30,23 +31,28 @@ OE_WIDTH, SLOPE_WIDTH, AUC_WIDTH = 0.2, 0.2, 0.1  # and for testing one
 USUAL_SHARE = 0.15  # of the greatest R², which they suggest where nothing better is known
 HIGHEST_AUC = 0.999  # since perfect separation leaves the formulas without a value
 
-# %% ../../nbs/05_assess/54_sample_size.ipynb #05007b04
+# %% ../../nbs/05_assess/54_sample_size.ipynb #a07006da
 def greatest_r2(rate: float) -> float:
     "The Cox-Snell R² of a perfect model."
     return 1 - (rate**rate * (1 - rate) ** (1 - rate)) ** 2
 
 
-def to_build(parameters: int, r2: float, rate: float) -> dict[str, float]:
-    "The cases that each criterion asks for."
+def against_overfitting(parameters: int, r2: float, greatest: float) -> dict[str, float]:
+    "The cases that the first two criteria ask for, if R² is at most the `greatest`."
 
     def needed(shrinkage: float) -> float:
         return parameters / ((shrinkage - 1) * math.log(1 - r2 / shrinkage))
 
     return {
         "Overfitting shrinks the effects by at most 10%": needed(SHRINKAGE),
-        "Optimism in Nagelkerke's R² is at most 0.05": needed(r2 / (r2 + OPTIMISM * greatest_r2(rate))),
-        "The event rate is known to within 0.05": (Z / MARGIN) ** 2 * rate * (1 - rate),
+        "Optimism in Nagelkerke's R² is at most 0.05": needed(r2 / (r2 + OPTIMISM * greatest)),
     }
+
+
+def to_build(parameters: int, r2: float, rate: float) -> dict[str, float]:
+    "The cases that each criterion asks for."
+    precise = {"The event rate is known to within 0.05": (Z / MARGIN) ** 2 * rate * (1 - rate)}
+    return against_overfitting(parameters, r2, greatest_r2(rate)) | precise
 
 # %% ../../nbs/05_assess/54_sample_size.ipynb #f2b08c11
 def r2_at(auc: float, rate: float) -> float:
@@ -103,13 +109,25 @@ def to_test(
         f"The AUC, to a width of {AUC_WIDTH:g}": for_auc,
     }
 
-# %% ../../nbs/05_assess/54_sample_size.ipynb #282acb3c
+# %% ../../nbs/05_assess/54_sample_size.ipynb #9e898ea7
 def cases_in_hand(sample: Sample) -> int:
     if sample.are_counts:
         return round(sample.cases() if sample.tallied else sample.units.max() + 1)
     return round(sample.weights.sum() ** 2 / (sample.weights @ sample.unit_weights))
 
 
+def building(candidates: Candidates, r2: float, is_known: bool, linear: dict[str, float]) -> dict[str, Any]:
+    "What the criteria for building a model rest on. `linear` is what they need if each number counts once."
+    basis = {"columns": candidates.columns, "parameters": candidates.parameters, "r2": r2}
+    more = {"r2_is_assumed": not is_known, "linear_parameters": candidates.linear}
+    return {**basis, **more, "linear_needed": np.ceil(list(linear.values()))}
+
+
+def criteria_table(cases: int, rate: float, needed: dict[str, float], basis: dict[str, Any]) -> pd.DataFrame:
+    table = pd.DataFrame({"needed": np.ceil(list(needed.values()))}, pd.Index(needed, name="criterion"))
+    return table.assign(cases=cases, met=table["needed"] <= cases, event_rate=rate, **basis)
+
+# %% ../../nbs/05_assess/54_sample_size.ipynb #ac472d5d
 def sample_size_table(
     cases: int, cells: pd.DataFrame, auc: pd.Series, candidates: Candidates | None
 ) -> pd.DataFrame:
@@ -122,8 +140,5 @@ def sample_size_table(
         is_known = auc["lower"] > 0.5
         r2 = r2_at(auc["estimate"], rate) if is_known else USUAL_SHARE * greatest_r2(rate)
         needed, linear = (to_build(count, r2, rate) for count in candidates[1:])
-        basis = {"columns": candidates.columns, "parameters": candidates.parameters, "r2": r2}
-        basis |= {"r2_is_assumed": not is_known, "linear_parameters": candidates.linear}
-        basis |= {"linear_needed": np.ceil(list(linear.values()))}
-    table = pd.DataFrame({"needed": np.ceil(list(needed.values()))}, pd.Index(needed, name="criterion"))
-    return table.assign(cases=cases, met=table["needed"] <= cases, event_rate=rate, **basis)
+        basis = building(candidates, r2, is_known, linear)
+    return criteria_table(cases, rate, needed, basis)

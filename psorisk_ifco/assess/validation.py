@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RISK_CUTOFFS', 'LAYOUTS', 'STEADY_ROWS', 'validate', 'drift_report']
 
-# %% ../../nbs/05_assess/01_validation.ipynb #546bfc76
+# %% ../../nbs/05_assess/01_validation.ipynb #ef15c824
 from contextlib import nullcontext
 from typing import Any, Literal
 
@@ -36,6 +36,7 @@ from .rivals import read_rivals
 from .sample import FOLDS, Sample
 from .study import study_of
 from .subgroups import subgroup_table, with_coded_subgroups
+from .timed_layout import TimedLayout
 from .wording import METHODS, internal_method, names_of, notes_on
 from ..core.coding import assuming
 from ..core.notices import relaying, warn
@@ -43,7 +44,8 @@ from ..core.table import Label, check_names
 from ..core.values import text_of
 
 RISK_CUTOFFS = np.array([1, 2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90]) / 100  # for a model without scores
-LAYOUTS = {"classes": Layout(), "grades": GradeLayout()}  # by the name of the endpoint
+# By the name of the endpoint.
+LAYOUTS = {"classes": Layout(), "times": TimedLayout(), "grades": GradeLayout()}
 STEADY_ROWS = 10_000  # past which fewer resamples give as steady an estimate
 
 # %% ../../nbs/05_assess/01_validation.ipynb #16a76cb4
@@ -96,7 +98,7 @@ def _drift_tables(model: Model, tables: list[Any], weights: list[Any], sampling:
         weights = [None, None]
     return drift_tables(model, tables, weights, sampling)._asdict()
 
-# %% ../../nbs/05_assess/01_validation.ipynb #710a1f34
+# %% ../../nbs/05_assess/01_validation.ipynb #36ddd15d
 def validate(
     model: Any,
     X: Any,
@@ -111,6 +113,7 @@ def validate(
     reference_weight: Any = None,
     sampling_weights: bool = False,
     positive: Label | None = None,
+    competing: Any = None,
     resamples: int | None = None,
     n_jobs: Any = None,
     random_state: Any = 0,
@@ -127,12 +130,14 @@ def validate(
     reference: an earlier table, from which to measure the drift of `X`. `reference_weight` weighs its rows.
     sampling_weights: the weights are no counts, even if they are whole.
     positive: the label in `y` that is a card's event, if the card calls it something else.
+    competing: the status codes of competing events in `y`, if a survival card has not the same.
     resamples: how many times to repeat the search. By default 200; fewer for long tables and for policies.
     n_jobs: a number of processes, or a `distributed.Client`. It does not change the result.
     """
     if kind not in ("auto", "internal", "external"):
         raise ValueError(f"kind must be 'auto', 'internal' or 'external', not {kind!r}.")
     given = as_model(model)
+    given.endpoint = given.endpoint.with_competing(competing)
     if not given.classes and kind == "external":
         raise ValueError("External validation needs a fitted model, and this one is not fitted.")
     with relaying() as said:

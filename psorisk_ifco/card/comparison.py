@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Measures', 'comparison']
 
-# %% ../../nbs/03_card/12_comparison.ipynb #1148943d
+# %% ../../nbs/03_card/12_comparison.ipynb #59762410
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ import pandas as pd
 
 from .model import Card
 from .recalibration import event_rows
+from .targets import check_unit
 from ..core.aligned import check_aligned
+from ..core.concordance import concordance, known_by
+from ..core.followup import read_followup
 from ..core.grades import among_grades
 from ..core.intervals import Z, auc_influence
 from ..core.ranking_grades import generalised_c, mean_auc
@@ -37,7 +41,7 @@ def _measures(card: Card, X: Any, had_event: Array) -> Measures:
         "Brier score": _mean((risk - had_event) ** 2),
     }
 
-# %% ../../nbs/03_card/12_comparison.ipynb #c5cf655b
+# %% ../../nbs/03_card/12_comparison.ipynb #242daf74
 def _graded_measures(card: Card, frame: pd.DataFrame, grades: Array) -> Measures:
     chances = np.array([each.risks for each in card.risks.columns(card.points(frame))])
     at_least, ones = chances[:0:-1].cumsum(axis=0)[::-1], np.ones(len(grades))
@@ -57,6 +61,41 @@ def _of_grades(card: Card, other: Card, frame: pd.DataFrame, y: Any, _: Label | 
     return [_graded_measures(each, frame, grades) for each in (card, other)]
 
 
+def _of_times(card: Card, other: Card, frame: pd.DataFrame, y: Any, positive: Label | None) -> list[Measures]:
+    "Harrell's C, and the Brier score by each horizon that the cards share and the follow-up reaches."
+    if not (card.horizons and other.horizons):
+        raise ValueError("Only one of the cards is for a time to an event. Use validate(..., against=...).")
+    both: list[Any] = [card.risks, other.risks]
+    (times, status, *_), theirs = (
+        read_followup(y, each.event if positive is None else positive, both[0].competing or both[1].competing)
+        for each in (card, other)
+    )
+    if (status != theirs.status).any():
+        raise ValueError(f"The cards give the risks of different events: {card.event!r} and {other.event!r}.")
+    if len(times) != len(frame):
+        raise ValueError(f"X has {len(frame):,} rows but the target has {len(times):,}.")
+    for own, another in combinations([both[0].unit, both[1].unit, theirs.unit], 2):
+        check_unit(own, another)
+    shared, ones, found = (
+        {each for each in card.horizons if each in other.horizons and each <= times.max()},
+        np.ones(len(times)),
+        [],
+    )
+    for each in card, other:
+        risks = {
+            horizon: column.risks
+            for horizon, column in zip(each.horizons, each.risks.columns(each.points(frame)), strict=True)
+        }
+        measures = {
+            "Harrell's C": concordance(np.sum([*risks.values()], axis=0), times, status, ones, ones)[:2]
+        }
+        for horizon in sorted(shared):
+            had_event, worth = known_by(times, status, ones, horizon)
+            measures[f"Brier score {both[0].by(horizon)}"] = _mean(worth * (risks[horizon] - had_event) ** 2)
+        found.append(measures)
+    return found
+
+# %% ../../nbs/03_card/12_comparison.ipynb #b1c23a84
 def _of_classes(
     card: Card, other: Card, frame: pd.DataFrame, y: Any, positive: Label | None
 ) -> list[Measures]:
@@ -65,11 +104,12 @@ def _of_classes(
         raise ValueError(f"The cards give the risks of different events: {card.event!r} and {other.event!r}.")
     return [_measures(each, frame, had_event) for each in (card, other)]
 
-# %% ../../nbs/03_card/12_comparison.ipynb #95b6b1ec
+# %% ../../nbs/03_card/12_comparison.ipynb #222cd3af
 def comparison(card: Card, other: Card, X: Any, y: Any, positive: Label | None) -> pd.DataFrame:
     "Each measure for `card` and for `other`, and the change with its 95% interval."
     check_aligned(X, y, "y")
     measured = _of_grades if card.grades or other.grades else _of_classes
+    measured = _of_times if card.horizons or other.horizons else measured
     (before, after), table = measured(card, other, as_frame(X), y, positive), {}
     for name in before:
         (old, old_terms), (new, new_terms) = before[name], after[name]

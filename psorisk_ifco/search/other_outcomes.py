@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORiskSurvival', 'PSORiskOrdinal']
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #09b1d75a
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #5d0526b4
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_consistent_length
 
 from ..card.evidence import lasting_share, slope_ridge
 from ..card.scorecard import ScoreCard
@@ -21,13 +22,15 @@ from ..card.targets import Target, ranked, timed, with_risks
 from ..core.aligned import check_aligned
 from ..core.captions import Heading
 from ..core.coding import assuming
+from ..core.concordance import concordance
 from ..core.events import target_heading
-from ..core.followup import FollowUp
+from ..core.followup import FollowUp, read_followup
 from ..core.grades import read_grades
 from ..core.leaks import followup_among
 from ..core.notices import collecting
 from ..core.rows import on_grid, target_name
 from ..core.table import Array, is_partitioned, target_among, training_frame
+from ..core.weights import read_weights
 from .default import default_search
 from .fitting import CardSearch, card_of_lines, open_rows
 from .settings import check_columns, constrained_reading, constraints, swarm_settings
@@ -82,7 +85,7 @@ def _points(X: Any, card: Any) -> Array:
     with collecting(), assuming():
         return np.asarray(card.points(X))
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #5e07442f
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #0e987167
 def _named(card: ScoreCard, followup: FollowUp) -> ScoreCard:
     "The card with the names of the time and the status."
     time, status = followup.names
@@ -125,6 +128,16 @@ class PSORiskSurvival(CardSearch):
         "Each row's points: more means sooner."
         frame = self._frame(X)
         return self.card_.points(frame)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        "Harrell's C of the points. With competing events it is Wolbers'."
+        check_aligned(X, y, "y")
+        points, card = _gathered(self.predict(X)), self.card_
+        times, status, *_ = read_followup(_gathered(y), card.event, card.risks.competing)
+        check_consistent_length(points, times)
+        weights = read_weights(_gathered(sample_weight), len(times))
+        weights = np.ones(len(times)) if weights is None else weights
+        return concordance(points, times, status, weights, weights).area
 
 # %% ../../nbs/04_search/15_other_outcomes.ipynb #f1f6dd8e
 @dataclass(eq=False, repr=False)
