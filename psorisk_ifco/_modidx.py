@@ -2584,6 +2584,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                      'psorisk_ifco/card/targets.py'),
                                            'psorisk_ifco.card.targets.focused': ( '03_card/targets.html#focused',
                                                                                   'psorisk_ifco/card/targets.py'),
+                                           'psorisk_ifco.card.targets.followup_for': ( '03_card/targets.html#followup_for',
+                                                                                       'psorisk_ifco/card/targets.py'),
                                            'psorisk_ifco.card.targets.graded_card': ( '03_card/targets.html#graded_card',
                                                                                       'psorisk_ifco/card/targets.py'),
                                            'psorisk_ifco.card.targets.in_cases': ( '03_card/targets.html#in_cases',

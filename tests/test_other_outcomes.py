@@ -136,6 +136,13 @@ def test_a_horizon_between_others_and_one_beyond():
         PSORisk().fit(X, TIMED.event).card_.risk(X, horizon=365)
 
 
+def test_a_later_table_with_other_codes_is_not_misread():
+    card, shifted = survival_card(), TIMED.assign(event=TIMED.event + 1)
+    with pytest.raises(ValueError, match="code 2, which is not the card's censoring"):
+        card.recalibrate(X, shifted)
+    assert card.recalibrate(X, shifted, positive=2) == card.recalibrate(X, TIMED.astype({"event": bool}))
+
+
 def test_with_no_censoring_and_with_events_at_time_zero():
     y = pd.DataFrame({"time": ends[1] // 500, "event": 1})
     risks = survival_card(y, horizons=[0.5, 2]).chances(X).mean()

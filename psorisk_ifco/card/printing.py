@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['risk_words', 'main_risk_words', 'title', 'wordings', 'risk_table', 'column_notes', 'sheet_of']
 
-# %% ../../nbs/03_card/04_printing.ipynb #2b98c1bd
+# %% ../../nbs/03_card/04_printing.ipynb #f2eaae23
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -18,16 +18,22 @@ from .model import Card
 from ..core.intervals import wilson
 from ..core.numerals import written
 from ..core.phrases import unit_words
-from ..core.values import text_of
+from ..core.values import text_of, truth_of
 from ..core.words import either
 from ..export.sheet import Question, Sheet
 from ..export.text import default_note, percent, visible
 
-# %% ../../nbs/03_card/04_printing.ipynb #ebd6c751
+# %% ../../nbs/03_card/04_printing.ipynb #48efa7b2
 def risk_words(card: Card) -> str:
     if card.grades:
         outcome = card.heading.outcome or card.target
         return "Chance of each grade" + (f" of {outcome}" if outcome != "target" else "")
+    if (
+        card.horizons
+        and card.target == "target"
+        and not (card.heading.outcome or truth_of(text_of(card.event)))
+    ):
+        return f"Risk of the event: {text_of(card.event)}"
     return card.heading.risk_words(card.target, card.event)
 
 

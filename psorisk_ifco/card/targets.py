@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MAX_HORIZONS', 'RIDITS', 'Target', 'in_cases', 'Timed', 'read_horizons', 'read_competing', 'timed', 'Ranked',
-           'ranked', 'graded_card', 'focused', 'check_unit', 'target_for', 'with_risks']
+           'ranked', 'graded_card', 'focused', 'check_unit', 'followup_for', 'target_for', 'with_risks']
 
-# %% ../../nbs/03_card/17_targets.ipynb #d8da9d64
+# %% ../../nbs/03_card/17_targets.ipynb #dcbacda4
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,12 +20,13 @@ from .model import AnyCard, Card, Count
 from .risks import Curve
 from .several import ByGrade, ByHorizon
 from .thresholds import threshold_curves
-from ..core.followup import EVENT, FollowUp, read_followup, read_horizon
+from ..core.followup import CENSORED, EVENT, FollowUp, read_followup, read_horizon
 from ..core.grades import Graded, among_grades, middle_split, ridits
 from ..core.lifetable import Steps, exposures, life_table, steps_of
 from ..core.outcomes import CAUTIOUS, POISSON, Binary, Outcome
 from ..core.settings import listed
 from ..core.table import Array, Label
+from ..core.values import position_of, text_of, truth_of
 from ..core.weights import class_sums, evidence, read_weights
 
 # %% ../../nbs/03_card/17_targets.ipynb #22fd5e36
@@ -191,22 +192,35 @@ def focused(card: AnyCard, to: Any) -> AnyCard:
     "The card with its main risk moved `to` a horizon or a grade."
     return _with_main(card, card.risks.moved(to, card.scores))
 
-# %% ../../nbs/03_card/17_targets.ipynb #ae81a002
+# %% ../../nbs/03_card/17_targets.ipynb #f482e8f2
 def check_unit(own: str, found: str) -> None:
     "Refuse times that are known to be in another unit than a card's `own`."
     if own and found and own != found:
         raise ValueError(f"The card's times are in {own}, but these are in {found}.")
 
 
+def followup_for(card: Card, y: Any, positive: Label | None = None) -> FollowUp:
+    "`y` for a survival card. `positive` is the event's code, if it is not the card's."
+    risks: Any = card.risks
+    followup = read_followup(y, card.event if positive is None else positive, risks.competing)
+    check_unit(risks.unit, followup.unit)
+    other = followup.censored
+    is_censoring = position_of(other, [card.non_event]) == 0 or truth_of(text_of(other)) is False
+    if positive is None and not is_censoring and (followup.status == CENSORED).any():
+        raise ValueError(
+            f"The status has the code {other!r}, which is not the card's censoring, nor one of its competing "
+            "events. Name the event's code with positive=..."
+        )
+    return followup
+
+
 def target_for(
     card: Card, y: Any, sample_weight: Any, sampling: bool = False, positive: Label | None = None
 ) -> Target:
     "The outcomes `y` of a survival or an ordinal card. `positive` is the event's code, if not the card's."
-    if isinstance(risks := card.risks, ByHorizon):
-        event = card.event if positive is None else positive
-        target = timed(y, sample_weight, sampling, event, risks.competing, risks.horizons)
-        check_unit(risks.unit, target.followup.unit)
-        return target
+    if card.horizons:
+        followup = followup_for(card, y, positive)
+        return Timed(followup, in_cases(sample_weight, followup.status == EVENT, sampling), card.horizons)
     return ranked(among_grades(y, len(y), card.risks.grades), sample_weight, sampling)
 
 
