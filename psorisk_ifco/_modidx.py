@@ -3064,6 +3064,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'psorisk_ifco/core/followup.py'),
                                             'psorisk_ifco.core.followup._times': ( '08_core/followup.html#_times',
                                                                                    'psorisk_ifco/core/followup.py'),
+                                            'psorisk_ifco.core.followup.check_censoring': ( '08_core/followup.html#check_censoring',
+                                                                                            'psorisk_ifco/core/followup.py'),
                                             'psorisk_ifco.core.followup.followup_columns': ( '08_core/followup.html#followup_columns',
                                                                                              'psorisk_ifco/core/followup.py'),
                                             'psorisk_ifco.core.followup.followup_frame': ( '08_core/followup.html#followup_frame',

@@ -1,6 +1,7 @@
 """Survival and ordinal cards: right risks, clear errors, and all that a binary card has."""
 
 import sqlite3
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -13,7 +14,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from sksurv.util import Surv
 
-from psorisk_ifco import NoSignalWarning, PSORisk, PSORiskOrdinal, PSORiskSurvival, ScoreCard
+from psorisk_ifco import NoSignalWarning, PSORisk, PSORiskOrdinal, PSORiskSurvival, ScoreCard, validate
 
 N, GRADES = 3000, ["none", "mild", "moderate", "severe"]
 rng = np.random.default_rng(0)
@@ -138,8 +139,9 @@ def test_a_horizon_between_others_and_one_beyond():
 
 def test_a_later_table_with_other_codes_is_not_misread():
     card, shifted = survival_card(), TIMED.assign(event=TIMED.event + 1)
-    with pytest.raises(ValueError, match="code 2, which is not the card's censoring"):
-        card.recalibrate(X, shifted)
+    for call in card.recalibrate, partial(validate, card), PSORiskSurvival().fit(X, TIMED).score:
+        with pytest.raises(ValueError, match="code 2, which is not the card's censoring"):
+            call(X, shifted)
     assert card.recalibrate(X, shifted, positive=2) == card.recalibrate(X, TIMED.astype({"event": bool}))
 
 

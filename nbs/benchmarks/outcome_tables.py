@@ -71,7 +71,9 @@ class Graded(NamedTuple):
 
 
 _DISABILITY = "no(M2 and SIP pres)", "adl>=4 (>=5 if sur)", "SIP>=30", "Coma or Intub", "<2 mo. follow-up"
-_LOAN_TERMS = "sub_grade interest_rate installment loan_status balance paid_total paid_principal paid_interest"
+_LOAN_TERMS = (
+    "sub_grade interest_rate installment loan_status balance paid_total paid_principal paid_interest"
+)
 ORDINAL = {
     "tuned": [
         Graded("", "support2", "sfdm2", order=_DISABILITY),

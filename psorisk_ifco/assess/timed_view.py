@@ -29,7 +29,7 @@ from ..core.table import Array, Label
 from ..core.words import either
 from ..search.other_outcomes import PSORiskSurvival
 
-# %% ../../nbs/05_assess/82_timed_view.ipynb #3ab70009
+# %% ../../nbs/05_assess/82_timed_view.ipynb #c7cb4d0b
 class TimedCardModel(CardModel):
     endpoint: Times
 
@@ -41,7 +41,7 @@ class TimedCardModel(CardModel):
         super().__init__(card)
         risks: Any = card.risks
         self.origin = self.origin._replace(search="PSORiskSurvival")
-        times = Times(event=card.event, competing=risks.competing, unit=risks.unit)
+        times = Times(event=card.event, censored=card.non_event, competing=risks.competing, unit=risks.unit)
         self.endpoint = times.at(card.horizons, card.horizons[risks.main])
 
     def tables(self, fixed: pd.DataFrame, use: pd.Series, held: HeldOut | None) -> dict[str, pd.DataFrame]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ENDINGS', 'Times']
 
-# %% ../../nbs/05_assess/81_times.ipynb #ba5bf81a
+# %% ../../nbs/05_assess/81_times.ipynb #102fa996
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -32,6 +32,7 @@ from ..core.concordance import concordance, known_by
 from psorisk_ifco.core.followup import (
     EVENT,
     FollowUp,
+    check_censoring,
     followup_columns,
     followup_frame,
     read_followup,
@@ -42,7 +43,7 @@ from ..core.table import Array, Label
 
 ENDINGS = np.array(["censored", "event", "competing event"], object)  # by status
 
-# %% ../../nbs/05_assess/81_times.ipynb #9cf90fcf
+# %% ../../nbs/05_assess/81_times.ipynb #2071bad7
 @dataclass(frozen=True)
 class Times(Endpoint):
     "Follow-up, with censoring and any competing events."
@@ -50,6 +51,7 @@ class Times(Endpoint):
     event: Label | None = None
     competing: tuple[Label, ...] = ()
     unit: str = ""
+    censored: Label | None = None  # a fitted card's code
     asked: Any = None  # the horizons of a model that has yet to be fitted
 
     name, scoped_by, ranking = "times", "horizon", "Harrell's C"
@@ -74,7 +76,7 @@ class Times(Endpoint):
         return self if codes is None else replace(self, competing=read_competing(codes))
 
     def read(self, y: Any, index: pd.Index, weights: Array, positive: Label | None) -> Outcomes:
-        return _outcomes(self, y, len(index), weights, self.event if positive is None else positive)
+        return _outcomes(self, y, len(index), weights, positive)
 
     @property
     def settings(self) -> Mapping[str, Any]:
@@ -115,11 +117,11 @@ class Times(Endpoint):
 
 _COLUMNS = "rank", "time", "status", "n", "n2", "fold"
 
-# %% ../../nbs/05_assess/81_times.ipynb #7decc78e
+# %% ../../nbs/05_assess/81_times.ipynb #7e5feb08
 def _settled(times: Times, followup: FollowUp, weights: Array) -> Times:
     end = followup.times[weights > 0].max()
     check_unit(times.unit, followup.unit)
-    times = replace(times, event=followup.event, unit=times.unit or followup.unit)
+    times = replace(times, event=followup.event, censored=None, unit=times.unit or followup.unit)
     if times.scopes:
         check_horizon(times.horizons[0], end)
         return times.at([each for each in times.horizons if each <= end], times.horizon)
@@ -129,8 +131,11 @@ def _settled(times: Times, followup: FollowUp, weights: Array) -> Times:
     return times.at(horizons, np.inf)
 
 
-def _outcomes(times: Times, y: Any, n_rows: int, weights: Array, event: Label | None) -> Outcomes:
+def _outcomes(times: Times, y: Any, n_rows: int, weights: Array, positive: Label | None) -> Outcomes:
+    event = times.event if positive is None else positive
     followup, (time, status) = read_followup(y, event, times.competing), followup_columns(y)
+    if positive is None and times.censored is not None:
+        check_censoring(followup, times.censored)
     if len(time) != n_rows:
         raise ValueError(f"X has {n_rows:,} rows but the target has {len(time):,}.")
     if not weights[followup.status == EVENT].any():

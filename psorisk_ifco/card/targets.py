@@ -6,7 +6,7 @@
 __all__ = ['MAX_HORIZONS', 'RIDITS', 'Target', 'in_cases', 'Timed', 'read_horizons', 'read_competing', 'timed', 'Ranked',
            'ranked', 'graded_card', 'focused', 'check_unit', 'followup_for', 'target_for', 'with_risks']
 
-# %% ../../nbs/03_card/17_targets.ipynb #dcbacda4
+# %% ../../nbs/03_card/17_targets.ipynb #9c4c34d1
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,13 +20,12 @@ from .model import AnyCard, Card, Count
 from .risks import Curve
 from .several import ByGrade, ByHorizon
 from .thresholds import threshold_curves
-from ..core.followup import CENSORED, EVENT, FollowUp, read_followup, read_horizon
+from ..core.followup import EVENT, FollowUp, check_censoring, read_followup, read_horizon
 from ..core.grades import Graded, among_grades, middle_split, ridits
 from ..core.lifetable import Steps, exposures, life_table, steps_of
 from ..core.outcomes import CAUTIOUS, POISSON, Binary, Outcome
 from ..core.settings import listed
 from ..core.table import Array, Label
-from ..core.values import position_of, text_of, truth_of
 from ..core.weights import class_sums, evidence, read_weights
 
 # %% ../../nbs/03_card/17_targets.ipynb #22fd5e36
@@ -192,7 +191,7 @@ def focused(card: AnyCard, to: Any) -> AnyCard:
     "The card with its main risk moved `to` a horizon or a grade."
     return _with_main(card, card.risks.moved(to, card.scores))
 
-# %% ../../nbs/03_card/17_targets.ipynb #f482e8f2
+# %% ../../nbs/03_card/17_targets.ipynb #8f2a02d5
 def check_unit(own: str, found: str) -> None:
     "Refuse times that are known to be in another unit than a card's `own`."
     if own and found and own != found:
@@ -204,13 +203,8 @@ def followup_for(card: Card, y: Any, positive: Label | None = None) -> FollowUp:
     risks: Any = card.risks
     followup = read_followup(y, card.event if positive is None else positive, risks.competing)
     check_unit(risks.unit, followup.unit)
-    other = followup.censored
-    is_censoring = position_of(other, [card.non_event]) == 0 or truth_of(text_of(other)) is False
-    if positive is None and not is_censoring and (followup.status == CENSORED).any():
-        raise ValueError(
-            f"The status has the code {other!r}, which is not the card's censoring, nor one of its competing "
-            "events. Name the event's code with positive=..."
-        )
+    if positive is None:
+        check_censoring(followup, card.non_event)
     return followup
 
 

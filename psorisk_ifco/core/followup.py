@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['CENSORED', 'EVENT', 'COMPETING', 'FollowUp', 'is_followup', 'followup_frame', 'followup_columns', 'read_followup',
-           'read_horizon']
+           'check_censoring', 'read_horizon']
 
-# %% ../../nbs/08_core/34_followup.ipynb #af252fbd
+# %% ../../nbs/08_core/34_followup.ipynb #1adde93a
 import datetime
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from .declared import Declared, plain_number
 from .events import class_position, settled_event, shown_class
 from .numerals import numbers_of
 from .table import Array, Label, read_target
-from .values import Labels, compact, text_of, unit_of
+from .values import Labels, compact, position_of, text_of, truth_of, unit_of
 from .words import either
 
 CENSORED, EVENT, COMPETING = 0, 1, 2
@@ -148,6 +148,17 @@ def read_followup(y: Any, positive: Label | None = None, competing: Sequence[Lab
     unit = unit_of(time) or caption_of(time).unit
     names = str(time.name), str(status.name)
     return FollowUp(_times(time), roles[positions], event, censored, tuple(competing), unit, caption, names)
+
+# %% ../../nbs/08_core/34_followup.ipynb #aea15d57
+def check_censoring(followup: FollowUp, censored: Label) -> None:
+    "Refuse a `followup` whose code for censoring is not a model's own, nor plainly a no."
+    found = followup.censored
+    is_known = position_of(found, [censored]) == 0 or truth_of(text_of(found)) is False
+    if not is_known and (followup.status == CENSORED).any():
+        raise ValueError(
+            f"The status has the code {found!r}, which is not the card's censoring, nor one of its competing "
+            "events. Name the event's code with positive=..."
+        )
 
 # %% ../../nbs/08_core/34_followup.ipynb #da1bb99c
 def read_horizon(given: Any) -> float:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORiskSurvival', 'PSORiskOrdinal']
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #5d0526b4
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #b89ae459
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -18,13 +18,13 @@ from sklearn.utils.validation import check_consistent_length
 
 from ..card.evidence import lasting_share, slope_ridge
 from ..card.scorecard import ScoreCard
-from ..card.targets import Target, ranked, timed, with_risks
+from ..card.targets import Target, followup_for, ranked, timed, with_risks
 from ..core.aligned import check_aligned
 from ..core.captions import Heading
 from ..core.coding import assuming
 from ..core.concordance import concordance
 from ..core.events import target_heading
-from ..core.followup import FollowUp, read_followup
+from ..core.followup import FollowUp
 from ..core.grades import read_grades
 from ..core.leaks import followup_among
 from ..core.notices import collecting
@@ -85,7 +85,7 @@ def _points(X: Any, card: Any) -> Array:
     with collecting(), assuming():
         return np.asarray(card.points(X))
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #0e987167
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #81dcfc55
 def _named(card: ScoreCard, followup: FollowUp) -> ScoreCard:
     "The card with the names of the time and the status."
     time, status = followup.names
@@ -133,7 +133,7 @@ class PSORiskSurvival(CardSearch):
         "Harrell's C of the points. With competing events it is Wolbers'."
         check_aligned(X, y, "y")
         points, card = _gathered(self.predict(X)), self.card_
-        times, status, *_ = read_followup(_gathered(y), card.event, card.risks.competing)
+        times, status, *_ = followup_for(card, _gathered(y))
         check_consistent_length(points, times)
         weights = read_weights(_gathered(sample_weight), len(times))
         weights = np.ones(len(times)) if weights is None else weights
