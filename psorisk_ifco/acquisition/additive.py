@@ -6,7 +6,7 @@
 __all__ = ['TREND', 'BEND', 'JUMP', 'LABEL', 'TAIL', 'NEGLIGIBLE', 'MOST_STEPS', 'TOLERANCE', 'shapes_of', 'Design', 'design_of',
            'answer_sums', 'Additive', 'base_rate', 'extended']
 
-# %% ../../nbs/02_acquisition/25_additive.ipynb #a7387c57
+# %% ../../nbs/02_acquisition/25_additive.ipynb #3cdc9b1f
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -20,13 +20,10 @@ from ..core.compiled import kernel
 from ..core.table import Array
 
 TREND, BEND, JUMP = 0.25, 0.125, 0.04  # prior variances of a number's line, its bends, and each band apart
-LABEL = 1.5  # and that of a category, a blank or a special code
+LABEL = 1.0  # and that of a category, a blank or a special code
 TAIL = 0.002  # of the rows: a band further out than this counts as no more extreme
 NEGLIGIBLE = 1e-9  # a variance, or a change in loss, that is only rounding
-MOST_STEPS, TOLERANCE = (
-    40,
-    1.0,
-)  # of Newton's method, whose last step is one that promised less log likelihood
+MOST_STEPS, TOLERANCE = 40, 0.01  # of Newton's method, whose last step gains under this share of the loss
 
 # %% ../../nbs/02_acquisition/25_additive.ipynb #ebc30a82
 def shapes_of(binned: Binned) -> Array:
@@ -116,7 +113,7 @@ def base_rate(rows: Examples) -> Additive:
     odds = logit(np.average(rows.labels, weights=rows.weights))
     return Additive([], np.empty((0, 1)), np.zeros(1), np.array([odds]), np.full(len(rows.labels), odds))
 
-# %% ../../nbs/02_acquisition/25_additive.ipynb #328ee7cc
+# %% ../../nbs/02_acquisition/25_additive.ipynb #dd0146a3
 def _refitted(fit: Additive, design: Design) -> Additive:
     rows, starts = design.rows, starts_of(design.widths[fit.order].tolist())
     codes, loss = rows.codes[fit.order], fit.loss(rows)
@@ -135,7 +132,7 @@ def _refitted(fit: Additive, design: Design) -> Additive:
             if (lower := tried.loss(rows)) < loss + NEGLIGIBLE:
                 fit, loss = tried, lower
                 break
-        if gradient @ step / 2 < TOLERANCE:
+        if gradient @ step / 2 < TOLERANCE * loss:
             break
     return fit
 

@@ -42,35 +42,34 @@ class Routine(NamedTuple):
 
 NO_ROUTINE = Routine(np.empty(0, np.int64), np.empty((0, 0, 0)), np.empty((0, 2)), np.zeros(1))
 
-# %% ../../nbs/02_acquisition/27_routine.ipynb #36f875f2
+# %% ../../nbs/02_acquisition/27_routine.ipynb #c86f8581
 @summing_kernel
 def _run(model: Likelihoods, routine: Routine, codes: Array, totals: Array, counts: Array) -> None:
     "Write each row's `totals`, of which the last takes all later stages, and how many answers it `counts`."
-    shares = model.shares.copy()
+    tables, first_shares, points, bounds = model.tables, model.shares, routine.points, routine.bounds
+    shares, scales = first_shares.copy(), np.empty(2, np.float32)  # a class's shares add up to 1 / its scale
     for row in range(len(counts)):
         odds = math.log(model.prior[1] / model.prior[0])
-        for stage, question in enumerate(routine.order):
+        for label in range(2):
+            scales[label] = 1
+            for part in range(tables.shape[2]):
+                shares[label, part] = first_shares[label, part]
+        for stage in range(len(codes)):
             if codes[stage, row] == SKIP:
                 break
-            table, before = (
-                model.tables[model.starts[question] + codes[stage, row]],
-                shares if stage else model.shares,
-            )
-            ratio = 1.0
+            at = np.uint64(model.starts[routine.order[stage]] + codes[stage, row])
             for label in range(2):
-                likelihood = np.float32(0)
-                for part in range(shares.shape[1]):
-                    shares[label, part] = before[label, part] * table[label, part] + np.float32(LEAST_SHARE)
-                    likelihood += shares[label, part]
-                for part in range(shares.shape[1]):
-                    shares[label, part] /= likelihood
-                ratio = float(likelihood) / ratio
-            odds += math.log(ratio)
+                scale, likelihood = scales[label], np.float32(0)
+                for part in range(tables.shape[2]):
+                    share = shares[label, part] * scale * tables[at, label, part] + np.float32(LEAST_SHARE)
+                    shares[label, part], likelihood = share, likelihood + share
+                scales[label] = 1 / likelihood
+            odds += math.log(scales[0] / np.float64(scales[1]))
             total = routine.mixture_share[0] * odds
             for earlier in range(stage + 1):
-                total += routine.points[stage, earlier, codes[earlier, row]]
+                total += points[stage, earlier, codes[earlier, row]]
             totals[min(stage, len(totals) - 1), row], counts[row] = total, stage + 1
-            if not routine.bounds[stage, 0] < total < routine.bounds[stage, 1]:
+            if not bounds[stage, 0] < total < bounds[stage, 1]:
                 break
 
 # %% ../../nbs/02_acquisition/27_routine.ipynb #34997c87

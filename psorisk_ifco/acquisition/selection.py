@@ -6,7 +6,7 @@
 __all__ = ['SIZES', 'CHANCES', 'MOST_COLUMNS', 'LEAST_GAIN', 'LEAST_SHARE', 'REACH', 'HANDICAP', 'PAIRED_COLUMNS',
            'PAIRED_SHAPES', 'INTERPLAY', 'shortlist', 'forward_fits', 'interacts']
 
-# %% ../../nbs/02_acquisition/26_selection.ipynb #5096a867
+# %% ../../nbs/02_acquisition/26_selection.ipynb #54ee64f0
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..core.table import Array
 SIZES = np.array([0.1, 0.4, 1, 2.5])  # that a column's effect may have, as multiples of its shapes,
 CHANCES = np.array([0.5, 0.3, 0.15, 0.05])  # and the prior chance of each: most columns say next to nothing
 MOST_COLUMNS = 24
-LEAST_GAIN, LEAST_SHARE = 0.1, 3e-4  # in log likelihood, and as a share of the base rate's loss
+LEAST_GAIN, LEAST_SHARE = 0.2, 3e-4  # in log likelihood, and as a share of the base rate's loss
 REACH = 0.6  # an answer that moves the log odds by σ saves about 0.4σ of the stake, and more with later ones
 HANDICAP = 0.01  # of the mean charge, added to each, so that free questions are ranked by their gain
 PAIRED_COLUMNS, PAIRED_SHAPES = 30, 2  # whose products are tested
