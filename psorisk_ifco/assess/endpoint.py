@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['MIN_CASES', 'CLASSES', 'Outcomes', 'Scope', 'Endpoint', 'curve_tables']
 
-# %% ../../nbs/05_assess/60_endpoint.ipynb #8810b7c0
-from collections.abc import Iterator, Mapping, Sequence
+# %% ../../nbs/05_assess/60_endpoint.ipynb #11ee9cc4
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,6 +15,7 @@ import pandas as pd
 
 from . import curves
 from .statistics import Estimate, auc, influence_of, share, spread, summary, summary_row
+from ..core.followup import is_followup
 from ..core.intervals import Influence
 from ..core.table import Array, Label, read_target
 
@@ -38,7 +39,7 @@ class Scope(NamedTuple):
     key: Any  # a horizon or a grade
     words: str  # to follow "risk", such as "by 365 days"
 
-# %% ../../nbs/05_assess/60_endpoint.ipynb #03c8e19a
+# %% ../../nbs/05_assess/60_endpoint.ipynb #9e2a08d2
 @dataclass(frozen=True)
 class Endpoint:
     "A kind of outcome."
@@ -54,9 +55,18 @@ class Endpoint:
 
     def read(self, y: Any, index: pd.Index, weights: Array, positive: Label | None) -> Outcomes:
         "`y`, for a table with this `index`. `positive` is the event's label, if it is not the model's."
+        if is_followup(y):
+            raise ValueError(
+                "y has several columns, but the model is for classes. "
+                "For a time to an event, use PSORiskSurvival."
+            )
         classes, codes = read_target(y, len(index))
         target = y if isinstance(y, pd.Series) else pd.Series(classes[codes], index)
         return Outcomes(self, target, target, classes, codes, {})
+
+    def among(self, frame: pd.DataFrame, y: Any) -> Collection[str]:
+        "The columns of `frame` that hold a part of the outcome, and so are kept from a refitted rival."
+        return ()
 
     def with_competing(self, codes: Any) -> Self:
         "For a table whose status has these `codes` for competing events, if any are given."

@@ -114,7 +114,7 @@ def _straightened(scores: Array, weights: Array, is_event: Array) -> Array:
     found[known] = max(forms, key=likelihood)[at]
     return found
 
-# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #d380ce8b
+# %% ../../nbs/05_assess/31_fixed_rivals.ipynb #6659b690
 def _runs_backwards(name: str, values: Array, truth: Truth) -> bool:
     known = ~np.isnan(values)
     events, others = (
@@ -124,7 +124,7 @@ def _runs_backwards(name: str, values: Array, truth: Truth) -> bool:
     if min(cases) < MIN_CASES:
         raise ValueError(
             f"The rival {name!r} has a value for only {cases[0]:,.0f} events and {cases[1]:,.0f} other "
-            f"cases. A comparison takes {MIN_CASES} of each."
+            f"{f'cases {truth.endpoint.scope}'.strip()}. A comparison takes {MIN_CASES} of each."
         )
     return truth.endpoint.influence(truth.cells.assign(risk=values, rank=values)[known]).area < 0.5
 

@@ -150,7 +150,7 @@ def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_interna
         return _refitted(name, given, rival, sample)
     return _as_it_is(name, rival, model, sample, is_seen)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #48eaf9c2
+# %% ../../nbs/05_assess/30_rivals.ipynb #29fd2825
 def _scoped_as_it_is(name: str, rival: Model, model: Model, sample: Sample, is_seen: bool | None) -> Rival:
     check_names(rival.features, sample.frame.columns, f"The rival {name!r}")
     frame, truth, endpoint = inputs(rival, sample.frame), truth_of(model, sample), sample.endpoint
@@ -176,7 +176,10 @@ def _scoped_rival(name: str, given: Any, model: Model, sample: Sample, is_intern
     if rival.endpoint.name == sample.endpoint.name and rival.card is None:
         rival.endpoint = sample.endpoint  # which knows the table's codes
     if not rival.classes or (is_internal and rival.origin.estimator is not None and rival.suits(sample)):
-        return _refitted(name, given, rival, sample)
+        leaked = () if rival.features else sample.endpoint.among(sample.frame, sample.y)
+        return _refitted(
+            name, given, rival, sample.with_columns([x for x in sample.frame if x not in leaked])
+        )
     is_seen = rival.suits(sample) and resampling.is_training_table(rival, sample)
     if is_internal and is_seen and resampling.can_repeat(rival, sample):
         return _refitted(name, given, rival, sample)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEW_FOLLOWED', 'TimedLayout']
 
-# %% ../../nbs/05_assess/87_timed_layout.ipynb #447cada1
+# %% ../../nbs/05_assess/87_timed_layout.ipynb #1ccc62c5
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, cast
 
@@ -15,14 +15,14 @@ import pandas as pd
 from .cox import hazard_tables, is_robust
 from .layout import Layout, Plot, Tables
 from .model import Model
-from .model_methods import Said
+from .model_methods import Said, so_many
 from .names import Names
 from .paper_sections import ratios_section
 from .sample import Sample
 from .sections import Section
 from .study import Study
 from .timed_plots import plot_incidence
-from .timed_sections import at_risk_section, check_section, groups_section
+from .timed_sections import at_risk_section, check_section, groups_section, time_text
 from .timed_tables import UNIT, curve_table, group_table, groups_of, size_table
 from .times import Times
 from .wording import FEW_EVENTS, names_of, tested_on
@@ -33,7 +33,7 @@ from ..export.text import percent
 
 FEW_FOLLOWED = 0.1  # the share still uncensored at a horizon, under which a few cases stand in for many
 
-# %% ../../nbs/05_assess/87_timed_layout.ipynb #b7ed0e57
+# %% ../../nbs/05_assess/87_timed_layout.ipynb #671fb21e
 def _times(sample: Sample) -> Times:
     return cast(Times, sample.endpoint)
 
@@ -59,16 +59,17 @@ def _followed(sample: Sample, names: Names) -> str:
     "What became of the cases."
     time, times = sample.facts["time"], _times(sample)
     status, code = names.title(str(sample.target.name)), names.word(times.event)
-    event = f"“{names.heading.outcome}”" if names.heading.outcome else f"{status} = {code}"
-    ends = [f"{_how_many(sample, EVENT)} had the event ({event})"]
+    event = f" (“{names.heading.outcome}”)" if names.heading.outcome else f" ({status} = {code})"
+    event = "" if event in (" (event = 1)", " (event = True)") else event  # which would say nothing
+    ends = [f"{_how_many(sample, EVENT)} had the event{event}"]
     ends += [f"{_how_many(sample, COMPETING)} had a competing event"] * _has_competing(sample)
     text = f"Of the cases, {either([*ends, f'{_how_many(sample, CENSORED)} were censored'], 'and')}."
     lost = time[uncensored(time, sample.facts["status"], sample.weights, np.nextafter(time, np.inf)) <= 0.5]
     return text + (
-        f" The median follow-up was {f'{lost.min():,.5g} {times.unit}'.strip()}." if len(lost) else ""
+        f" The median follow-up time was {time_text(lost.min(), times.unit)}." if len(lost) else ""
     )
 
-# %% ../../nbs/05_assess/87_timed_layout.ipynb #97ab0e59
+# %% ../../nbs/05_assess/87_timed_layout.ipynb #39822bc4
 def _notes(sample: Sample) -> Iterator[str]:
     times, (time, status) = _times(sample), sample.facts.values()
     if _has_competing(sample):
@@ -78,11 +79,10 @@ def _notes(sample: Sample) -> Iterator[str]:
         )
     followed = uncensored(time, status, sample.weights, np.array(times.horizons))
     for (horizon, words), share in zip(times.scopes, followed, strict=True):
-        came = (status == EVENT) & (time <= horizon)
-        if (events := sample.cases(came) if came.any() else 0) < FEW_EVENTS:
-            yield (
-                f"The events {words} number only {events:,.0f}, so the intervals there are themselves rough."
-            )
+        if not (came := (status == EVENT) & (time <= horizon)).any():
+            yield f"No case had the event {words}, so some figures there cannot be found."
+        elif (events := sample.cases(came)) < FEW_EVENTS:
+            yield f"With only {so_many(events, 'event')} {words}, the intervals there are themselves rough."
         if share < FEW_FOLLOWED:
             yield (
                 f"All but {percent(share)} of the follow-up is censored {words}, so the figures there are "

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['ENDINGS', 'Times']
 
-# %% ../../nbs/05_assess/81_times.ipynb #102fa996
-from collections.abc import Mapping, Sequence
+# %% ../../nbs/05_assess/81_times.ipynb #1945a763
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -38,12 +38,13 @@ from psorisk_ifco.core.followup import (
     read_followup,
 )
 from ..core.intervals import Influence
+from ..core.leaks import followup_among
 from ..core.lifetable import steps_of
 from ..core.table import Array, Label
 
 ENDINGS = np.array(["censored", "event", "competing event"], object)  # by status
 
-# %% ../../nbs/05_assess/81_times.ipynb #2071bad7
+# %% ../../nbs/05_assess/81_times.ipynb #f98f43f3
 @dataclass(frozen=True)
 class Times(Endpoint):
     "Follow-up, with censoring and any competing events."
@@ -71,6 +72,9 @@ class Times(Endpoint):
         return replace(
             self, scopes=scopes, main=horizons.index(main) if main in horizons else len(horizons) - 1
         )
+
+    def among(self, frame: pd.DataFrame, y: Any) -> Collection[str]:
+        return followup_among(frame, read_followup(y, self.event, self.competing))
 
     def with_competing(self, codes: Any) -> Self:
         return self if codes is None else replace(self, competing=read_competing(codes))

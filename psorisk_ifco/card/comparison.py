@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Measures', 'comparison']
 
-# %% ../../nbs/03_card/12_comparison.ipynb #59762410
-from itertools import combinations
+# %% ../../nbs/03_card/12_comparison.ipynb #65ba11ac
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,9 @@ import pandas as pd
 
 from .model import Card
 from .recalibration import event_rows
-from .targets import check_unit
+from .targets import check_unit, followup_for
 from ..core.aligned import check_aligned
 from ..core.concordance import concordance, known_by
-from ..core.followup import read_followup
 from ..core.grades import among_grades
 from ..core.intervals import Z, auc_influence
 from ..core.ranking_grades import generalised_c, mean_auc
@@ -41,7 +40,7 @@ def _measures(card: Card, X: Any, had_event: Array) -> Measures:
         "Brier score": _mean((risk - had_event) ** 2),
     }
 
-# %% ../../nbs/03_card/12_comparison.ipynb #242daf74
+# %% ../../nbs/03_card/12_comparison.ipynb #2b36b033
 def _graded_measures(card: Card, frame: pd.DataFrame, grades: Array) -> Measures:
     chances = np.array([each.risks for each in card.risks.columns(card.points(frame))])
     at_least, ones = chances[:0:-1].cumsum(axis=0)[::-1], np.ones(len(grades))
@@ -61,39 +60,34 @@ def _of_grades(card: Card, other: Card, frame: pd.DataFrame, y: Any, _: Label | 
     return [_graded_measures(each, frame, grades) for each in (card, other)]
 
 
+def _timed_measures(
+    card: Card, points: Array, times: Array, status: Array, horizons: dict[str, float]
+) -> Measures:
+    risks, ones = [column.risks for column in card.risks.columns(points)], np.ones(len(times))
+    found = {"Harrell's C": concordance(np.sum(risks, axis=0), times, status, ones, ones)[:2]}
+    for words, horizon in horizons.items():
+        had_event, worth = known_by(times, status, ones, horizon)
+        found[f"Brier score {words}"] = _mean(worth * (risks[card.horizons.index(horizon)] - had_event) ** 2)
+    return found
+
+# %% ../../nbs/03_card/12_comparison.ipynb #f02e9ad8
 def _of_times(card: Card, other: Card, frame: pd.DataFrame, y: Any, positive: Label | None) -> list[Measures]:
-    "Harrell's C, and the Brier score by each horizon that the cards share and the follow-up reaches."
     if not (card.horizons and other.horizons):
         raise ValueError("Only one of the cards is for a time to an event. Use validate(..., against=...).")
     both: list[Any] = [card.risks, other.risks]
+    check_unit(both[0].unit, both[1].unit)
+    competing = both[0].competing or both[1].competing  # which a published card may not name
     (times, status, *_), theirs = (
-        read_followup(y, each.event if positive is None else positive, both[0].competing or both[1].competing)
-        for each in (card, other)
+        followup_for(replace(each, risks=replace(risks, competing=competing)), y, positive)
+        for each, risks in zip((card, other), both, strict=True)
     )
     if (status != theirs.status).any():
         raise ValueError(f"The cards give the risks of different events: {card.event!r} and {other.event!r}.")
     if len(times) != len(frame):
         raise ValueError(f"X has {len(frame):,} rows but the target has {len(times):,}.")
-    for own, another in combinations([both[0].unit, both[1].unit, theirs.unit], 2):
-        check_unit(own, another)
-    shared, ones, found = (
-        {each for each in card.horizons if each in other.horizons and each <= times.max()},
-        np.ones(len(times)),
-        [],
-    )
-    for each in card, other:
-        risks = {
-            horizon: column.risks
-            for horizon, column in zip(each.horizons, each.risks.columns(each.points(frame)), strict=True)
-        }
-        measures = {
-            "Harrell's C": concordance(np.sum([*risks.values()], axis=0), times, status, ones, ones)[:2]
-        }
-        for horizon in sorted(shared):
-            had_event, worth = known_by(times, status, ones, horizon)
-            measures[f"Brier score {both[0].by(horizon)}"] = _mean(worth * (risks[horizon] - had_event) ** 2)
-        found.append(measures)
-    return found
+    shared = [each for each in card.horizons if each in other.horizons and each <= times.max()]
+    horizons = {both[0].by(horizon): horizon for horizon in shared}
+    return [_timed_measures(each, each.points(frame), times, status, horizons) for each in (card, other)]
 
 # %% ../../nbs/03_card/12_comparison.ipynb #b1c23a84
 def _of_classes(
