@@ -1442,6 +1442,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                           'psorisk_ifco/assess/models.py'),
                                             'psorisk_ifco.assess.models.OrdinalSearchModel': ( '05_assess/models.html#ordinalsearchmodel',
                                                                                                'psorisk_ifco/assess/models.py'),
+                                            'psorisk_ifco.assess.models.OrdinalSearchModel.takes': ( '05_assess/models.html#ordinalsearchmodel.takes',
+                                                                                                     'psorisk_ifco/assess/models.py'),
                                             'psorisk_ifco.assess.models.as_model': ( '05_assess/models.html#as_model',
                                                                                      'psorisk_ifco/assess/models.py'),
                                             'psorisk_ifco.assess.models.as_policy': ( '05_assess/models.html#as_policy',

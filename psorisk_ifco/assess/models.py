@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['VIEWS', 'ClassifierModel', 'OrdinalSearchModel', 'as_model', 'is_model', 'as_policy']
 
-# %% ../../nbs/05_assess/17_models.ipynb #04bc3e3c
+# %% ../../nbs/05_assess/17_models.ipynb #e07cc0f1
 from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from ..acquisition.policy import Policy
 from .card_view import CardModel
@@ -49,11 +50,16 @@ class ClassifierModel(Model):
         best = getattr(self.origin.estimator, "best_estimator_", None)  # of a grid search
         return None if best is None else as_model(best).was_fitted_to(sample, refit)
 
-# %% ../../nbs/05_assess/17_models.ipynb #69f7dc0e
+# %% ../../nbs/05_assess/17_models.ipynb #323150af
 class OrdinalSearchModel(ClassifierModel):
-    "Until it is fitted, its grades are those of the target."
+    "An ordinal search, or a pipeline or a grid search that holds one. The target gives its grades."
 
-    holds, endpoint = PSORiskOrdinal, Grades()
+    endpoint = Grades()
+
+    @classmethod
+    def takes(cls, given: Any) -> bool:
+        parts = given.get_params().values() if isinstance(given, BaseEstimator) else ()
+        return any(isinstance(part, PSORiskOrdinal) for part in (given, *parts))
 
 
 VIEWS: list[Any] = [

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_CLASSES', 'LONGEST_HEADING', 'ratio_interval', 'with_observed_expected', 'ratios_section', 'paper_sections']
 
-# %% ../../nbs/05_assess/59_paper_sections.ipynb #0923fd99
+# %% ../../nbs/05_assess/59_paper_sections.ipynb #81bdb039
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -21,7 +21,7 @@ from .sections import Section, chart, counted
 from .tripod import AUTHOR, COVERED, IN_PART, NOT_APPLICABLE
 from ..export.text import signed
 
-MOST_CLASSES = 5  # side by side on a page
+MOST_CLASSES = 8  # side by side on a page
 LONGEST_HEADING = 24  # letters of the outcome's name, for it to be repeated over each class
 
 # %% ../../nbs/05_assess/59_paper_sections.ipynb #7d653a4b

@@ -98,7 +98,7 @@ def _drift_tables(model: Model, tables: list[Any], weights: list[Any], sampling:
         weights = [None, None]
     return drift_tables(model, tables, weights, sampling)._asdict()
 
-# %% ../../nbs/05_assess/01_validation.ipynb #36ddd15d
+# %% ../../nbs/05_assess/01_validation.ipynb #ab59f8ef
 def validate(
     model: Any,
     X: Any,
@@ -170,7 +170,9 @@ def validate(
     tables |= layout.tables(final, sample, fixed, cells)
     if rivals:
         tables |= with_other_scopes(comparison_tables(rivals, cells, final, sample, plan, chosen), tables)
-    names = names_of(final, X, subgroups, reference, target=sample.target)
+    names = names_of(final, X, subgroups, reference, target=sample.target)._replace(
+        scope=sample.endpoint.scope
+    )
     tables |= {
         "names": names,
         "policy": final.policy,
