@@ -71,7 +71,7 @@ def _at_least(chances: Array, places: Sequence[int], n_grades: int) -> Array:
     risks = (np.arange(1, n_grades)[:, None] <= np.array(places)) @ chances.T
     return risks.round(12).clip(0, 1)  # so that the order of a sum breaks no tie
 
-# %% ../../nbs/05_assess/70_graded.ipynb #4ec9a0a8
+# %% ../../nbs/05_assess/70_graded.ipynb #c29a64f8
 @dataclass(frozen=True)
 class Grades(Endpoint):
     "An ordinal outcome."
@@ -81,8 +81,8 @@ class Grades(Endpoint):
 
     name: ClassVar[str] = "grades"
     scoped_by: ClassVar[str] = "split"
-    ranking: ClassVar[str] = "mean AUC"
-    variance: ClassVar[str] = "DeLong's variance and covariances"
+    ranking: ClassVar[str] = "generalised C"
+    variance: ClassVar[str] = "a variance from each case's placement, as DeLong's is"
     regression: ClassVar[str] = "a proportional-odds model"
 
     def read(self, y: Any, index: pd.Index, weights: Array, positive: Label | None) -> Outcomes:
@@ -99,10 +99,10 @@ class Grades(Endpoint):
         return graded_summary(cells, len(self.scopes))
 
     def influence(self, cells: pd.DataFrame) -> Influence:
-        return _influence(mean_auc, cells)
+        return _influence(generalised_c, cells)
 
     def discrimination(self, cells: pd.DataFrame) -> Estimate:
-        return _ranking(mean_auc, cells)
+        return _ranking(generalised_c, cells)
 
     def events(self, cells: pd.DataFrame) -> tuple[Array, Array]:
         return cells["grade"].to_numpy() > self.main, np.ones(len(cells))
