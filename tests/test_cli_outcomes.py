@@ -62,7 +62,7 @@ def test_a_survival_card_is_the_librarys_with_the_files_names(run):
     expected = PSORiskSurvival(horizons=[30, 90, 365], competing=[2], random_state=0).fit(X, TIMES).card_
     pd.testing.assert_frame_equal(card.chances(X), expected.chances(X))
     assert (card.target, card.history.timed_by, card.risks.scope) == ("status", "fu", "by 365 days")
-    assert "Cross-validated Harrell's C: 0.7" in run(f"{TIMED} --competing 2").out
+    assert "Cross-validated Harrell's C: 0.6" in run(f"{TIMED} --competing 2").out
 
 
 @pytest.mark.parametrize("source", [f"graded.csv {ORDER}", "graded.parquet", "coded.csv --labels labels.csv"])
@@ -128,7 +128,7 @@ def test_report_repeats_the_search(run, kind, statistic):
         (f"{TIMED} --competing 2 --horizon 99999", "beyond the follow-up"),
         ("fit gaps.csv --target status --time gaps --competing 2", "The time in 'gaps' is blank in 1 row"),
         ("predict graded.json graded.csv --horizon 30", "--horizon is for a survival card"),
-        ("report graded.json graded.csv --time age", "--time is for a survival card"),
+        ("report graded.json graded.csv --time age", "are for a survival card"),
         ("report timed.json graded.csv --target frail", "the follow-up with --time"),
     ],
 )

@@ -134,7 +134,9 @@ def test_rivals_are_compared_by_the_generalised_c(card):
     np.testing.assert_allclose(found["difference"], brute_c(card.points(NEW), CODES) - found["auc"])
     assert found["basis"].tolist() == ["score", "score", "risks", "score", "risks"]
     change = card.compare(short, NEW, NEW_Y)
-    np.testing.assert_allclose(-change.loc["generalised C", ["upper", "lower"]], found.iloc[-1, 2:4].astype(float))
+    np.testing.assert_allclose(
+        -change.loc["generalised C", ["upper", "lower"]], found.iloc[-1, 2:4].astype(float)
+    )
     assert change.loc["log loss", "this card"] == pytest.approx(log_loss(CODES, card.chances(NEW)))
 
 
@@ -143,7 +145,9 @@ def test_groups_subgroups_and_a_papers_tables(card):
     report = validate(card, NEW, NEW_Y, kind="external", subgroups={"side": NEW.c > 0})
     seen = pd.crosstab(card.group(NEW), NEW_Y, normalize="index")
     np.testing.assert_allclose(report.grade_mix["observed"], seen.to_numpy().ravel())
-    np.testing.assert_allclose(report.risk_groups["observed"], seen[GRADES[card.risks.main + 1 :]].sum(axis=1))
+    np.testing.assert_allclose(
+        report.risk_groups["observed"], seen[GRADES[card.risks.main + 1 :]].sum(axis=1)
+    )
     sides = [brute_c(card.points(NEW)[rows], CODES[rows]) for rows in (NEW.c <= 0, NEW.c > 0)]
     np.testing.assert_allclose(report.subgroups["auc"], sides)
     odds, answers = report.odds_ratios.query("note == ''"), card.answers(NEW)
@@ -156,7 +160,9 @@ def test_groups_subgroups_and_a_papers_tables(card):
 
 def test_choosing_dependence_and_drift(card):
     path = size_path(card, X, y, sizes=[1, 4], resamples=5)
-    assert path.table.loc[4, "training_auc"] == pytest.approx(brute_c(path.cards[4].points(X), y.cat.codes.values))
+    assert path.table.loc[4, "training_auc"] == pytest.approx(
+        brute_c(path.cards[4].points(X), y.cat.codes.values)
+    )
     assert alternatives(card, X, y, n=2, tolerance=0.2, resamples=5).cards[1].grades == GRADES
     curve = partial_dependence(card, X, y, columns={"a": [-1, 1]}, event="awful", resamples=10)
     np.testing.assert_allclose(curve["risk"], [card.at("awful").risk(X.assign(a=a)).mean() for a in (-1, 1)])

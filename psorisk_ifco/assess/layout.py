@@ -23,7 +23,7 @@ from ..export.text import percent
 
 Tables = dict[str, pd.DataFrame]
 
-# %% ../../nbs/05_assess/61_layout.ipynb #90465b29
+# %% ../../nbs/05_assess/61_layout.ipynb #109d3a4f
 class Plot(NamedTuple):
     "A picture of one of a report's tables."
 
@@ -55,6 +55,10 @@ class Layout:
     def sections(self, tables: Tables, names: Names) -> Iterator[Section]:
         "Its own `tables` in print, and those of its `paper_tables`."
         yield from ()
+
+    def cohort_of(self, sample: Sample) -> Sample:
+        "`sample` with a class for each column of the cohort's table."
+        return sample
 
     def paper_tables(self, study: Study) -> Tables:
         "Those that wait until they are wanted."

@@ -81,7 +81,7 @@ def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
         "sample_size": sample_size_table(cases_in_hand(study.sample), study.fixed, auc, study.candidates)
     }
 
-# %% ../../nbs/05_assess/50_paper.ipynb #e770eb6a
+# %% ../../nbs/05_assess/50_paper.ipynb #654b25f4
 class Paper(NamedTuple):
     "The parts of a report that a paper needs."
 
@@ -95,7 +95,9 @@ class Paper(NamedTuple):
 def paper_of(study: Study, layout: Layout) -> Paper:
     sample = study.sample
     with quietly():  # validation has given the same warnings
-        tables = {"cohort": cohort_table(sample, list(sample.frame), study.reading, study.names)}
+        tables = {
+            "cohort": cohort_table(layout.cohort_of(sample), list(sample.frame), study.reading, study.names)
+        }
         tables |= _risk_tables(study) if "event" in study.cells else layout.paper_tables(study)
     tables["settings"] = settings_table(study)
     paragraphs = methods_of(study, study.tables | tables, layout)

@@ -212,13 +212,15 @@ def _add_ask(command: Parser) -> None:
     add("--costs", metavar="FILE", help="what each question costs, as for plan")
     _add_reading(command)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #c590b6d8
+# %% ../../nbs/09_cli/02_arguments.ipynb #0a37032f
 def _add_report(command: Parser) -> None:
     add = command.add_argument
     _add_saved(command)
     add("file", metavar="FILE", help="its training table for internal validation, or another to test it on")
     add("--target", metavar="COLUMN", help="the outcome (default: the one that it was fitted to)")
     add("--time", metavar="COLUMN", help="a survival card's follow-up (default: likewise)")
+    competing = "the statuses of competing events, if the file's are not the card's"
+    add("--competing", action="append", default=[], metavar="CODES", help=competing)
     add("-o", "--output", metavar="HTML", help="save the whole report, with plots, as one page")
     kinds = ["auto", "internal", "external"]
     add("--kind", choices=kinds, default="auto", help="external: the rows are new to it")

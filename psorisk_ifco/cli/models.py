@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['load_model']
 
-# %% ../../nbs/09_cli/03_models.ipynb #d8c0a304
+# %% ../../nbs/09_cli/03_models.ipynb #5eb89e96
 from importlib import import_module
-from typing import Any
 
 from ..assess.model import Model
 from ..core.saving import ModelFileError, open_model, read_model_file
@@ -18,11 +17,6 @@ _VIEWS = {  # for each kind of file: a module of `assess`, and its class
     "policy": ("policy_view", "PlannedModel"),
     "protocol": ("policy_view", "ProtocolModel"),
 }
-_CARD_VIEWS = {"grades": ("graded_view", "GradedCardModel")}  # by the kind of a card's risks
-
-
-def _view(module: str, name: str) -> Any:
-    return getattr(import_module(f"psorisk_ifco.assess.{module}"), name)
 
 
 def load_model(path: str) -> Model:
@@ -32,8 +26,8 @@ def load_model(path: str) -> Model:
         kind = open_model(text)[0]
         if kind not in _VIEWS:
             raise ModelFileError(f"The model file holds a {kind!r}, which this release does not know.")
-        held = _view(*_VIEWS[kind]).holds.from_json(text)
-        own = _CARD_VIEWS.get(held.risks.kind) if kind == "card" else None
-        return _view(*own or _VIEWS[kind])(held)
+        module, name = _VIEWS[kind]
+        view = getattr(import_module(f"psorisk_ifco.assess.{module}"), name)
+        return view(view.holds.from_json(text))
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None

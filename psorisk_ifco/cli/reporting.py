@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['report']
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #e286c1c2
+# %% ../../nbs/09_cli/08_reporting.ipynb #c589f8f9
 import sys
 from argparse import Namespace
 from dataclasses import asdict, replace
@@ -18,6 +18,7 @@ from ..assess.model import Model
 from . import inputs
 from .labelling import labelled_model
 from .models import load_model
+from .outcomes import competing_codes
 from .terminal import note, say, step
 from .wording import as_options
 from ..core.captions import caption_of
@@ -67,7 +68,14 @@ def _drift(model: Model, reference: _Table, current: _Table, options: Namespace)
     frames, weights = [_predictors(reference), current.frame], [reference.weights, current.weights]
     return drift_report(model, frames, weights, options.sampling_weights)
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #48cae77c
+# %% ../../nbs/09_cli/08_reporting.ipynb #20c5e202
+def _judged(model: Model) -> Model:
+    "A card with what its kind of outcome adds, which only validation needs and is slow to import."
+    from psorisk_ifco.assess.models import as_model
+
+    return as_model(model.card) if model.policy is None else model
+
+
 def _rivals(X: pd.DataFrame, model: Model, sheet: RawTable, options: Namespace) -> dict[str, Any]:
     "Each rival by name. `X` gains the columns of any that is a model."
     rivals: dict[str, Any] = {}
@@ -76,7 +84,7 @@ def _rivals(X: pd.DataFrame, model: Model, sheet: RawTable, options: Namespace) 
             name = inputs.column_name(typed, list(X), "--against")
             rivals[name] = name
             continue
-        rival = load_model(typed)
+        rival = _judged(load_model(typed))
         names = rival.heading.title, Path(typed).name, typed
         rivals[next((name for name in names if name and name not in rivals), typed)] = rival
         own = inputs.model_frame(sheet, rival, options)
@@ -84,7 +92,7 @@ def _rivals(X: pd.DataFrame, model: Model, sheet: RawTable, options: Namespace) 
             X[name] = own[name]
     return rivals
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #5c078558
+# %% ../../nbs/09_cli/08_reporting.ipynb #f85e1ea9
 def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: Namespace) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "subgroups": inputs.column_names(options.subgroups, list(X), "--subgroups") or None,
@@ -97,13 +105,17 @@ def _settings(X: pd.DataFrame, y: pd.Series, reference: _Table | None, options: 
         "n_jobs": options.jobs,
         "random_state": options.seed,
     }
+    if options.competing:
+        settings["competing"] = competing_codes(
+            options.competing, y.dropna().unique()[:100].tolist(), caption_of(y)
+        )
     if reference is not None:
         settings["reference"] = _predictors(reference, y.name)
         weights = reference.weights
         settings["reference_weight"] = [1] * len(reference.frame) if weights is None else weights
     return settings
 
-# %% ../../nbs/09_cli/08_reporting.ipynb #57bad5ed
+# %% ../../nbs/09_cli/08_reporting.ipynb #76d351da
 def _outcome(X: pd.DataFrame, status: pd.Series, model: Model, options: Namespace) -> Any:
     "The target in the model's spelling. A survival card's has the time too, which is taken out of `X`."
     card = model.card
@@ -112,10 +124,10 @@ def _outcome(X: pd.DataFrame, status: pd.Series, model: Model, options: Namespac
         if not (options.time or find_names([typed], list(X))):
             raise ValueError(f"Name the column of {options.file} that holds the follow-up with --time.")
         return followup_frame(X.pop(inputs.column_name(typed, list(X), "--time")), status)
-    if options.time:
-        raise ValueError(f"--time is for a survival card, which {options.model} is not.")
-    labels = status.dropna().unique()
-    return status.map(dict(zip(labels, inputs.as_spelled(labels, model.classes), strict=True)))
+    if options.time or options.competing:
+        raise ValueError(f"--time and --competing are for a survival card, which {options.model} is not.")
+    labels, grades = status.dropna().unique(), [] if card is None else card.grades
+    return status.map(dict(zip(labels, inputs.as_spelled(labels, grades or model.classes), strict=True)))
 
 
 def _validated(model: Model, current: _Table, reference: _Table | None, options: Namespace) -> "Report":
@@ -127,7 +139,7 @@ def _validated(model: Model, current: _Table, reference: _Table | None, options:
     from psorisk_ifco.assess.validation import validate  # slow to import, so mistakes are found first
 
     with step("Validating"):
-        return validate(model, X, outcome, current.weights, verbose=sys.stderr.isatty(), **settings)
+        return validate(_judged(model), X, outcome, current.weights, verbose=sys.stderr.isatty(), **settings)
 
 # %% ../../nbs/09_cli/08_reporting.ipynb #2cde2c59
 def report(options: Namespace) -> None:
