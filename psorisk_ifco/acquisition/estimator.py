@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['NO_SIGNAL', 'NoQuestionsWarning', 'IFCO']
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #3dedc0e4
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #ea60f504
 import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 from .bins import FINER, bin_table
 from .case import Case
 from .costs import plain_costs, read_costs, read_losses
-from .goals import read_demands
+from .goals import MINIMUMS, read_demands
 from psorisk_ifco.acquisition.learning import (
     basis_of,
     has_signal,
@@ -29,15 +29,16 @@ from psorisk_ifco.acquisition.learning import (
 )
 from .minimums import Source
 from .planned import PlannedPolicy
-from .policy import Policy
 from .policy_file import MAX_CLASSES, Description, mean_answer
 from .protocol import Protocol
 from .protocol_learning import learn_protocol
+from .remedies import LOOKS, decides_alike, is_lopsided, is_rare, remedy
 from .within import learn_within
 from ..core.captions import caption_of
 from ..core.chance import NoSignalWarning
+from ..core.coding import assuming
 from ..core.events import event_position, target_heading
-from ..core.notices import warn
+from ..core.notices import collecting, warn
 from ..core.rows import Training, check_usable, target_name, training_rows
 from ..core.settings import reading, recorded
 from ..core.table import Array, as_frame
@@ -46,9 +47,9 @@ from ..core.weights import class_sums, evidence, read_class_weight
 
 NO_SIGNAL = "No column predicts the target better than chance, so trust no belief over the base rate."
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #96d7d71a
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #0217706a
 class NoQuestionsWarning(UserWarning):
-    "The columns predict the target, but no answer is worth its cost."
+    "The columns predict the target, but the policy gives everyone one class: it asks nothing, or in vain."
 
 
 class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -138,7 +139,9 @@ class IFCO(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         "Learn the policy from a DataFrame or an array. Whole-number weights count as copies of their rows."
         rows = _training_rows(X, y, sample_weight)
-        self.policy_, self.ignored_ = _fit(self.get_params(deep=False), rows, y)
+        fitted = _fit(given := self.get_params(deep=False), rows, y)
+        _warn(fitted, given, rows, y)
+        self.policy_, self.ignored_ = fitted.policy, fitted.ignored
         self.solver_, self.gap_ = self.policy_.solver, self.policy_.gap
         self.classes_, self._names = rows.classes, rows.frame.columns.tolist()
         self.n_features_in_ = len(self._names)
@@ -227,8 +230,16 @@ def _budget(given: Mapping[str, Any]) -> tuple[float, bool] | None:
         return float(amount), name == "question_budget"
     return None
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #cd8b3434
-def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolicy | Protocol, dict[str, str]]:
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #4d8f51c2
+class _Fitted(NamedTuple):
+    policy: PlannedPolicy | Protocol
+    ignored: dict[str, str]
+    prices: list[float]  # of every usable column
+    has_signal: bool
+    is_one_class: bool
+
+
+def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> _Fitted:
     frame, classes, labels, _, leaked, _ = rows
     weights = np.ones(len(frame)) if rows.weights is None else np.array(rows.weights)
     budget, published = _budget(given), bool(given["published"])
@@ -274,27 +285,37 @@ def _fit(given: Mapping[str, Any], rows: Training, y: Any) -> tuple[PlannedPolic
     policy: PlannedPolicy | Protocol
     if demands:
         policy = learn_protocol(about, columns, data, Source(frame, how, worth), demands, signal, rng)
+        is_one_class = policy.decides_alike
     else:
         about, basis = basis_of(about, columns, data, worth.restoring, signal, rng, budget is not None)
         policy = learn(about, basis) if budget is None else learn_within(*budget, about, basis)
-    _warn(policy, sum(price.cost for price in about.prices), budget, signal, needed_by)
-    return policy, ignored
+        is_one_class = decides_alike(policy, basis.data)
+    return _Fitted(policy, ignored, [price.cost for price in about.prices], signal, is_one_class)
 
-# %% ../../nbs/02_acquisition/19_estimator.ipynb #2ca6fee2
-def _warn(
-    policy: Policy, everything: float, budget: tuple[float, bool] | None, signal: bool, minimum: str | None
-) -> None:
-    if not signal:
+# %% ../../nbs/02_acquisition/19_estimator.ipynb #70a9dcf8
+def _remedy(fitted: _Fitted, given: Mapping[str, Any], rows: Training, y: Any) -> str:
+    weights = np.ones(len(rows.labels)) if rows.weights is None else np.array(rows.weights)
+    some = slice(None, None, len(weights) // LOOKS[-1] + 1)
+
+    def works(change: dict[str, Any]) -> bool:
+        with collecting(), assuming():
+            decisions = _fit({**given, **change}, rows, y).policy.outcome(rows.frame.iloc[some]).decision
+        return not is_lopsided(decisions, rows.labels[some], weights[some])
+
+    return remedy(given, fitted.prices, is_rare(rows.labels, weights), works)
+
+
+def _warn(fitted: _Fitted, given: Mapping[str, Any], rows: Training, y: Any) -> None:
+    budget, everything = given["budget"], sum(fitted.prices)
+    if not fitted.has_signal:
         warn(NO_SIGNAL, NoSignalWarning)
-    elif minimum and not policy.columns:
-        message = f"The protocol asks nothing: on this table, only one decision for everyone keeps {minimum}."
-        warn(f"{message} Lower it{', or give a larger budget' * bool(budget)}.", NoQuestionsWarning)
-    elif policy.step({}).question is None:
-        remedy = (
-            "Give misclassification_costs in the same money as feature_costs, or give a budget."
-            if budget is None
-            else "The budget is too small for any useful question."
-        )
-        warn(f"The policy asks nothing: no answer is worth its cost. {remedy}", NoQuestionsWarning)
-    elif budget is not None and not budget[1] and budget[0] > everything:
+    elif fitted.is_one_class:
+        asks = "nothing" if fitted.policy.step({}).question is None else "in vain"
+        if minimum := next((name for name in MINIMUMS if given[name]), None):
+            larger = ", or give a larger budget" * bool(_budget(given))
+            why = f"on this table, nothing else keeps {minimum}. Lower it{larger}."
+        else:
+            why = _remedy(fitted, given, rows, y)
+        warn(f"The policy asks {asks}, and gives everyone one class: {why}", NoQuestionsWarning)
+    elif budget is not None and budget > everything:
         warn(f"The budget is more than all columns cost ({everything:g}). Did you mean question_budget?")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MINIMUMS', 'PROTOCOL_SETTINGS', 'USUAL_QUESTIONS', 'TOKEN', 'Demands', 'read_demands', 'goal_of']
 
-# %% ../../nbs/02_acquisition/34_goals.ipynb #4b3fbc52
+# %% ../../nbs/02_acquisition/34_goals.ipynb #bda1035e
 import numbers
 from collections.abc import Collection, Mapping, Sequence
 from itertools import compress
@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .bounds import SPEND, Goal
+from .dynamic_program import ROUNDING
 from .running_total import MAX_STAGES
 from ..core.settings import listed, names_in
 from ..core.table import Array, check_names
@@ -91,7 +92,7 @@ def read_demands(given: Mapping[str, Any], columns: Collection[str], n_classes: 
         questions is not None,
     )
 
-# %% ../../nbs/02_acquisition/34_goals.ipynb #9578904a
+# %% ../../nbs/02_acquisition/34_goals.ipynb #d8090497
 def goal_of(demands: Demands, losses: Array, prevalence: float) -> Goal:
     "`losses` are true classes × decisions, with the event second."
     shares = np.array([prevalence, 1 - prevalence])
@@ -102,5 +103,6 @@ def goal_of(demands: Demands, losses: Array, prevalence: float) -> Goal:
         stakes[np.isfinite(limits).argmax()] = TOKEN
     stakes = np.r_[stakes if stakes.any() else shares * TOKEN**3, 1]
     if (budget := demands.budget) is not None:
-        limits[SPEND], stakes[SPEND] = budget, TOKEN * stakes[:SPEND].max() / (budget or 1)
+        limits[SPEND] = budget * (1 + ROUNDING)  # a sum of weights may come to a hair over 1
+        stakes[SPEND] = TOKEN * stakes[:SPEND].max() / (budget or 1)
     return Goal(stakes, limits, snug)

@@ -29,7 +29,7 @@ from ..export.text import default_note, percent, visible
 
 FEW_CASES = 20  # under which a risk is printed as a count, as is one of none or all
 
-# %% ../../nbs/02_acquisition/36_protocol.ipynb #12c8a04f
+# %% ../../nbs/02_acquisition/36_protocol.ipynb #3699d4f1
 @dataclass(frozen=True, repr=False)
 class Protocol(RunningTotal, Saved):
     "Fixed questions, whole points, and up to two stops after each. The printed page is all that decides."
@@ -41,6 +41,11 @@ class Protocol(RunningTotal, Saved):
 
     def _repr_html_(self) -> str:
         return flow_html(flow_of(self))
+
+    @property
+    def decides_alike(self) -> bool:
+        "Whether all its training cases were given one class."
+        return len({is_yes for _, is_yes, stop in _stops(self) if stop.n}) < 2
 
     def flow_chart(self) -> str:
         "The page, in text."

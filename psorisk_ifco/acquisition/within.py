@@ -92,12 +92,14 @@ def _routine_within(about: Description, basis: Basis, rows: Spending) -> Planned
     best, over = within_budget(attempt, budget, *_weights(about, basis, rows))
     return best.plan[0] if over is None or best.spend >= FILLED * rows.budget else None
 
-# %% ../../nbs/02_acquisition/18_within.ipynb #18a17b89
+# %% ../../nbs/02_acquisition/18_within.ipynb #7165206f
 def _openings(about: Description, rows: Spending, found: list[Attempt]) -> set[int]:
     prices = np.array([1.0 if rows.in_questions else price.cost for price in about.prices])
     tried = [attempt.plan[0].step({}).question for attempt in found]
     telling = [at for share in (1, 0.5) for at in np.flatnonzero(prices <= share * rows.budget)[:1].tolist()]
-    return {at for at in [*tried, *telling] if at is not None and prices[at] <= rows.budget}
+    cheap = np.flatnonzero(prices <= rows.budget / 2).tolist()
+    finest = min(cheap, key=lambda at: np.bincount(rows.codes[at], rows.weights).max(), default=None)
+    return {at for at in [*tried, *telling, finest] if at is not None and prices[at] <= rows.budget}
 
 
 def _checked(policy: PlannedPolicy, rows: Spending) -> Attempt:

@@ -35,7 +35,7 @@ from ..core.columns import Column
 from ..core.table import Array
 from ..core.values import text_of
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #eaae175b
+# %% ../../nbs/05_assess/16_policy_view.ipynb #6b6b9f92
 def _observed(policy: Policy, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
     outcome, losses = policy.outcome(frame), policy.losses
     found = {
@@ -44,6 +44,8 @@ def _observed(policy: Policy, frame: pd.DataFrame, truth: Array, n: Array) -> Ob
         "cost": outcome.cost,
         "questions": outcome.asked.sum(0),
     }
+    if len(policy.classes) == 2:
+        found["flagged"] = outcome.decision == policy.event
     if outcome.undecided.any():
         found["undecided"] = outcome.undecided
     if losses is not None and not np.array_equal(losses, 1 - np.eye(len(losses))):
@@ -95,7 +97,7 @@ class PolicyModel(Model):
         idle = "The policy asks nothing: at these costs, it finds no answer worth its price."
         return [idle] if self.policy.start().question is None else []
 
-# %% ../../nbs/05_assess/16_policy_view.ipynb #80306339
+# %% ../../nbs/05_assess/16_policy_view.ipynb #8922fa21
 class PlannedModel(PolicyModel):
     policy: PlannedPolicy
     holds = PlannedPolicy
@@ -118,10 +120,6 @@ class ProtocolModel(PolicyModel):
         super().__init__(policy)
         table = [*policy.features, *policy.unused]
         self.origin = self.origin._replace(search="IFCO", searched=policy.searched, table=table)
-
-    def observe(self, frame: pd.DataFrame, truth: Array, n: Array) -> Observed:
-        found, use = super().observe(frame, truth, n)
-        return found | {"flagged": found["decision"] == self.event}, use
 
     def was_fitted_to(self, sample: Sample, refit: Callable[[], Model]) -> bool:
         return _gives_stops(self.policy, sample)

@@ -152,7 +152,7 @@ def _add_saved(command: Parser, what: str = _MODEL) -> None:
     command.add_argument("model", metavar="MODEL", help=what)
     _add_main_risk(command.add_argument_group("for a survival or an ordinal card").add_argument)
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #93c3a5bc
+# %% ../../nbs/09_cli/02_arguments.ipynb #d89ec566
 def _add_fit(command: Parser) -> None:
     add = _add_learning(command, "card")
     _add_outcomes(command)
@@ -173,12 +173,14 @@ def _add_fit(command: Parser) -> None:
 
 def _add_plan(command: Parser) -> None:
     _add_learning(command, "policy")
-    group = command.add_argument_group("costs", "A wrong decision costs 1, unless --error-costs is given.")
+    about = "With prices alone, it shows what each budget buys, and chooses one."
+    group = command.add_argument_group("costs", about)
     add = group.add_mutually_exclusive_group().add_argument
     add("--cost", type=float, metavar="X", help="of every question (default 0.01)")
     add("--costs", metavar="FILE", help="a table of feature, cost and optionally group, discounted_cost")
+    mistakes = "a table with a row per true class and a column per decision (default: a mistake costs 1)"
+    group.add_argument("--error-costs", metavar="FILE", help=mistakes)
     add = group.add_mutually_exclusive_group().add_argument
-    add("--error-costs", metavar="FILE", help="a table with a row per true class and a column per decision")
     add("--budget", type=float, metavar="X", help="the average cost to spend on a case")
     add("--questions", type=float, metavar="X", help="the average number of questions to ask")
     add = command.add_argument_group("a protocol on one page").add_argument
@@ -251,7 +253,7 @@ def _add_export(command: Parser) -> None:
     add("--keep", **_COLUMNS, help="columns to select too, such as an id")
     add("--reasons", type=_count, nargs="?", const=3, default=0, metavar="N", help="add the top N reasons")
 
-# %% ../../nbs/09_cli/02_arguments.ipynb #70df5e49
+# %% ../../nbs/09_cli/02_arguments.ipynb #3e653b1b
 class _ShowVersion(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version  # slower than all the rest of --help
@@ -272,7 +274,7 @@ def build_parser() -> Parser:
     learns = "FILE --target COLUMN"
     for name, module, add_arguments, usage, summary in [
         ("fit", "learning", _add_fit, learns, "learn a points card, and cross-validate it"),
-        ("plan", "learning", _add_plan, learns, "learn a policy that asks only what each case needs"),
+        ("plan", "planning", _add_plan, learns, "learn a policy that asks only what each case needs"),
         ("predict", "scoring", _add_predict, "MODEL FILE", "score every row of a file"),
         ("ask", "asking", _add_ask, "MODEL", "take one case through the questions, in the terminal"),
         ("report", "reporting", _add_report, "MODEL FILE", "validate a card or a policy"),

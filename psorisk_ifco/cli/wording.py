@@ -8,7 +8,7 @@ __all__ = ['as_options']
 # %% ../../nbs/09_cli/10_wording.ipynb #dfd86055
 import re
 
-# %% ../../nbs/09_cli/10_wording.ipynb #222f36ee
+# %% ../../nbs/09_cli/10_wording.ipynb #16c04e14
 _AS_OPTIONS = {
     "model_size": "--size",
     "max_points": "--max-points",
@@ -17,6 +17,7 @@ _AS_OPTIONS = {
     "sample_weight": "--weights",
     "feature_costs": "--cost or --costs",
     "misclassification_costs": "--error-costs",
+    "question_budget=": "--questions ",
     "question_budget": "--questions",
     "min_sensitivity": "--min-sensitivity",
     "min_specificity": "--min-specificity",
@@ -37,14 +38,14 @@ _AS_OPTIONS = {
     "Make it an ordered pandas Categorical": "Give it an --order",
 }
 # Plain words, which name a setting only before an equals sign.
-_KEYWORDS = (
-    "blanks|categorical|class_weight|competing|decimal|encoding|exclude|groups|header_row|positive|sheet"
-)
+_KEYWORDS = "blanks|budget|categorical|class_weight|competing|decimal|encoding|exclude"
+_KEYWORDS += "|groups|header_row|positive|sheet"
 
-# %% ../../nbs/09_cli/10_wording.ipynb #e023cb60
+# %% ../../nbs/09_cli/10_wording.ipynb #8dcc3868
 _TO_REWRITE = re.compile(
     rf"""(?<!\w)(?:'[^']*'|"[^"]*")"""
     rf"|(?<![\w/])(?!groups=False)(?P<keyword>{_KEYWORDS})=(?P<value>(?=[^\s`,;)])(?!\.(?!\.)))?"
+    rf"|(?<![\w/])question_budget="
     rf"|(?<![\w/])(?:{'|'.join(map(re.escape, _AS_OPTIONS))})(?!\.?\w)"
 )
 
