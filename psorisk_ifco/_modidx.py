@@ -211,6 +211,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                        'psorisk_ifco/acquisition/drafts.py'),
                                                  'psorisk_ifco.acquisition.drafts._orders': ( '02_acquisition/drafts.html#_orders',
                                                                                               'psorisk_ifco/acquisition/drafts.py'),
+                                                 'psorisk_ifco.acquisition.drafts._reopened': ( '02_acquisition/drafts.html#_reopened',
+                                                                                                'psorisk_ifco/acquisition/drafts.py'),
                                                  'psorisk_ifco.acquisition.drafts._scored': ( '02_acquisition/drafts.html#_scored',
                                                                                               'psorisk_ifco/acquisition/drafts.py'),
                                                  'psorisk_ifco.acquisition.drafts._solved': ( '02_acquisition/drafts.html#_solved',
