@@ -401,3 +401,13 @@ def test_the_longest_protocol_stops_at_a_cell_that_it_cannot_read(engine):
     assert found == [(1, 2, 2, None), (None, 2, None, None), (0, MAX_STAGES, 0, None)]
     idle = Protocol(replace(about, columns=(), prices=()), (), 0.5, says_yes=True)
     assert waterfall(engine, idle) == [(1, 0, 0, None)] * 3
+
+
+@pytest.mark.parametrize("line", ["x", "x is yes", "x is YES or Maybe"])
+def test_codes_are_read_as_the_words_that_a_typed_in_card_names(engine, line):
+    words = {"values": {1: "No", 2: "Yes", "J": "yes", 9: "Not asked"}, "missing": [9], "range": (1, 3)}
+    card = ScoreCard.from_lines({line: 1, "x is missing": 2}, curve=(0, 0.1)).labelled({"x": words})
+    texts = pd.DataFrame({"x": ["1", "2", "2.00", "no", "YES", "j", "9", "not asked", None]})
+    assert card.points(texts).tolist() == [0, 1, 1, 0, 1, 1, 2, 2, 2]
+    engine.check(card, texts, ["TEXT"])
+    engine.check(card, pd.DataFrame({"x": [1, 2, 3, 9, None]}), [DOUBLE])

@@ -8,7 +8,7 @@ import pytest
 from random_cards import PER_UNIT, random_card, some_cases
 from sklearn.metrics import roc_auc_score
 
-from psorisk_ifco import ScoreCard, load_dataset
+from psorisk_ifco import ScoreCard, load_dataset, read_table, validate
 from psorisk_ifco.core.columns import UnseenValueWarning
 
 quiet = pytest.mark.filterwarnings("ignore::psorisk_ifco.core.columns.UnseenValueWarning")
@@ -159,3 +159,30 @@ def test_removing_a_line_leaves_the_others_alone(card):
     points = zeroed.points(X)
     edited = card.edit(X, points > points.mean(), points={0: 0})
     assert len(edited) == len(card) - 1 and (edited.points(X) == points).all()
+
+
+@quiet
+def test_a_typed_in_card_reads_a_tables_value_labels(tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "cohort.csv"
+    codes = pd.DataFrame(
+        rng.integers(1, [3, 3, 3, 4, 3], (200, 5)), columns=["sex", "dm", "af", "nyha", "died"]
+    )
+    codes["died"] = 1 + (rng.random(200) < codes["nyha"] / 4)
+    codes.to_csv(path, index=False)
+    words = {"sex": "Male Female", "dm": "No Yes", "af": "No Yes", "nyha": "I II III", "died": "Alive Dead"}
+    labels = {name: {"values": dict(enumerate(text.split(), 1))} for name, text in words.items()}
+    X = read_table(path, labels=labels)
+    lines = {"sex is female": 1, "dm": 2, "af is yes": 4, "nyha >= 2": 8}
+    points = ((codes.iloc[:, :4] >= 2) @ np.array([1, 2, 4, 8])).tolist()
+
+    bare, told = ScoreCard.from_lines(lines, curve=(-2, 0.2)), ScoreCard.from_lines(lines, X=X, y=X["died"])
+    assert bare.points(X).tolist() == bare.points(read_table(path, bare, labels=labels)).tolist() == points
+    assert told.points(codes).tolist() == bare.labelled(labels).points(codes).tolist() == points
+    assert told.sheet()["answer"].tolist() == ["Male", "female", "No", "Yes", "no", "yes", "I", "II or III"]
+    edited = bare.edit(X, X["died"], points={"sex is Male": 1}, positive=2)
+    assert edited.points(X).tolist() == (points + (codes["sex"] == 1)).tolist()
+    added = ScoreCard.from_lines({"nyha >= 2": 8}, X=X, y=X["died"]).edit(X, X["died"], points={"dm": 2})
+    assert added.points(X).tolist() == [total & 10 for total in points]
+    [rival] = validate(bare, X, X["died"], positive=2, against=bare).comparison.itertuples()
+    assert rival.auc == pytest.approx(roc_auc_score(codes["died"], points))
+    assert told.points({"sex": 1, "dm": True, "af": "no", "nyha": 1}).tolist() == [2]

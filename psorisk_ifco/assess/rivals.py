@@ -133,7 +133,7 @@ def _margin_rival(name: str, given: Any, model: Model, sample: Sample) -> Rival:
         margins = pd.Series(given.decision_function(sample.frame[columns]), name=name)
     return column_rival(name, margins if event else -margins, model, sample)
 
-# %% ../../nbs/05_assess/30_rivals.ipynb #10ce572a
+# %% ../../nbs/05_assess/30_rivals.ipynb #125ab48e
 def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_internal: bool) -> Rival:
     rival = as_model(_with_risks(given))
     if is_internal and rival.origin.estimator is not None:
@@ -144,7 +144,8 @@ def _model_rival(name: str, given: Any, model: Model, sample: Sample, is_interna
         return _refitted(name, given, rival, sample)
     if (class_positions(sample.classes, rival.classes, strict=False) < 0).any():  # it has words of its own
         known = class_positions(sample.classes, [rival.classes[rival.event]], strict=False) == 0
-        rival = rival.for_labels(sample.classes, None if known.any() else model.classes[model.event])
+        is_named = known.any() and set(rival.classes) != {0, 1}  # its 1 is not the 1 of a table of 1 and 2
+        rival = rival.for_labels(sample.classes, None if is_named else model.classes[model.event])
     is_seen = resampling.is_training_table(rival, sample)
     if is_internal and is_seen and resampling.can_repeat(rival, sample):
         return _refitted(name, given, rival, sample)

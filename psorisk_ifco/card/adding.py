@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_line']
 
-# %% ../../nbs/03_card/11_adding.ipynb #2c4a67a5
+# %% ../../nbs/03_card/11_adding.ipynb #b981db41
 from bisect import bisect
 from dataclasses import replace
 
@@ -14,14 +14,15 @@ import pandas as pd
 
 from .model import AnyCard, Condition
 from .notation import BOTTOM, TOP, Parsed, read_condition, without_gaps
-from .typed_in import codes_of, typed_column
+from .typed_in import codes_of, labels_in, typed_column
+from ..core.captions import Caption
 from ..core.coding import band_of
 from ..core.columns import Column
 from ..core.kinds import Hints, survey
 from ..core.table import check_names
 from ..core.words import either
 
-# %% ../../nbs/03_card/11_adding.ipynb #f0324be8
+# %% ../../nbs/03_card/11_adding.ipynb #57fd8e7e
 def _wider_number(column: Column, line: Parsed) -> tuple[Column, list[int]]:
     if line.kind not in ("number", "unit", None):
         raise ValueError(f"{column.name!r} holds numbers, so write its line like '{column.name} >= 10'.")
@@ -35,8 +36,8 @@ def _wider_number(column: Column, line: Parsed) -> tuple[Column, list[int]]:
     return wider, sources + [band_of(column, x) for x in special[len(column.special) :]]
 
 
-def _wider_category(column: Column, line: Parsed, seen: Column) -> tuple[Column, list[int]]:
-    new = [level for level in seen.levels if column.code(level) >= len(column.levels)]
+def _wider_category(column: Column, line: Parsed, values: pd.Series) -> tuple[Column, list[int]]:
+    new = [level for level in labels_in(values, column) if column.code(level) >= len(column.levels)]
     wider = replace(column, levels=(*column.levels, *new))
     for label in line.values if line.kind == "category" else ():
         if wider.code(label) >= len(wider.levels):
@@ -44,7 +45,7 @@ def _wider_category(column: Column, line: Parsed, seen: Column) -> tuple[Column,
             raise ValueError(f"Too few rows of {column.name!r} are {label!r}, or none. It has {known}.")
     return wider, [*map(column.code, wider.levels), *[len(column.levels)] * column.has_other]
 
-# %% ../../nbs/03_card/11_adding.ipynb #d81c8e05
+# %% ../../nbs/03_card/11_adding.ipynb #564a0297
 def _line_codes(column: Column, line: Parsed) -> tuple[int, ...] | None:
     if column.kind == "number":
         return codes_of(column, line)
@@ -54,16 +55,15 @@ def _line_codes(column: Column, line: Parsed) -> tuple[int, ...] | None:
         return codes_of(column, line)
     alone = typed_column(column.name, [line])
     holds, labels = codes_of(alone, line) or (), column.levels if column.kind == "category" else ("0", "1")
-    codes = [code for code, label in enumerate(labels) if alone.code(label) in holds]
+    reader = alone if column.worded() else replace(alone, caption=Caption(values=column.caption.values))
+    codes = [code for code, label in enumerate(labels) if reader.code(label) in holds]
     return (*codes, *[column.missing_code] * line.missing)
 
-# %% ../../nbs/03_card/11_adding.ipynb #c3b60248
+# %% ../../nbs/03_card/11_adding.ipynb #c5de142a
 def _widened(old: Column, line: Parsed, values: pd.Series, is_literal: bool) -> tuple[Column, list[int]]:
     "The column that the `line` needs, and for each of its answers, the old code whose points it has."
     if old.kind == "category":
-        column, sources = _wider_category(
-            old, line, survey(values, hints=Hints(categorical=True))[0].column()
-        )
+        column, sources = _wider_category(old, line, values)
     else:
         column, sources = _wider_number(old, line) if old.kind == "number" else (old, [0, 1])
     column = replace(column, has_missing=old.has_missing or line.missing or line.kind is None)

@@ -34,7 +34,7 @@ from ..data.dictionary import find_names
 from ..export.answers import Answer
 from ..export.text import percent, visible
 
-# %% ../../nbs/09_cli/07_asking.ipynb #f7e5c77b
+# %% ../../nbs/09_cli/07_asking.ipynb #36040972
 def _menu(column: Column) -> dict[str, str]:
     "Each category by the key that picks it."
     labels = (*column.levels, *["anything else"] * column.has_other)
@@ -52,6 +52,8 @@ def read_answer(column: Column, typed: str, from_menu: bool = True) -> str | Non
     values = {words.casefold(): value for value, words in column.caption.values.items()}
     if (value := values.get(typed.casefold())) is not None:
         typed, from_menu = value, False
+    if column.kind == "flag" or not from_menu:
+        typed = column.worded().get(typed, typed)
     if column.kind == "category":
         menu = _menu(column)
         label = (from_menu and menu.get(typed)) or column.spellings.known_as(typed)

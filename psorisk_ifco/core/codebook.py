@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['MAX_CODES', 'Codebook']
 
-# %% ../../nbs/08_core/12_codebook.ipynb #c8693c24
+# %% ../../nbs/08_core/12_codebook.ipynb #61b83810
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
 from .captions import NO_CAPTION, Caption
-from .declared import Declared
+from .declared import Declared, plain_number
 from .numerals import Mark
 from .scales import Scale
 from .spellings import Spellings
-from .values import text_of
+from .values import text_of, truth_of
 
 MAX_CODES = 250  # so that a code fits in a byte
 _BEYOND_CUTS = 2.5  # times the largest cut-off, a value is still plausible
 
-# %% ../../nbs/08_core/12_codebook.ipynb #3abdc827
+# %% ../../nbs/08_core/12_codebook.ipynb #7faf6701
 @dataclass(frozen=True)
 class Codebook:
     "How one column's values map to codes."
@@ -85,6 +85,11 @@ class Codebook:
     def declared(self) -> Declared:
         return Declared(self.caption, (*self.levels, *map(text_of, self.special)))
 
+    def worded(self, caption: Caption = NO_CAPTION) -> dict[str, str]:
+        "The words of each code, if its answers are those and not the codes. `caption` is a table's own."
+        values = self.caption.values or caption.values
+        return _worded(self, values) if values else {}
+
     @cached_property
     def scale(self) -> Scale:
         "Its unit and span. Without a span from training, the cut-offs are the only sign of its sizes."
@@ -106,3 +111,16 @@ def _check(column: Codebook) -> None:
         raise ValueError(f"Column {column.name!r} has a span or pooled labels that do not fit it.")
     if not 0 <= column.stand_in <= column.missing_code:
         raise ValueError(f"Column {column.name!r} has no band number {column.stand_in}.")
+
+# %% ../../nbs/08_core/12_codebook.ipynb #c6653bb5
+def _worded(column: Codebook, values: dict[str, str]) -> dict[str, str]:
+    words = {code: word for code, word in values.items() if plain_number(word) is None}
+    if column.kind == "flag":
+        words = {code: word for code, word in words.items() if truth_of(word) is not None}
+        is_worded = any(truth_of(code) is None for code in words)  # as where 1 is no and 2 is yes
+    else:
+        levels = column.level_codes.keys()
+        is_worded = levels.isdisjoint(values) and bool(
+            levels & map(column.spellings.known_as, words.values())
+        )
+    return {code: word for code, word in words.items() if column.declared.text(code)} if is_worded else {}

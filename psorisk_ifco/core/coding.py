@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['REFUSED', 'LENIENCY', 'band_of', 'Leniency', 'assuming', 'Coded', 'coded', 'exact_numbers']
 
-# %% ../../nbs/08_core/13_coding.ipynb #8202aa25
+# %% ../../nbs/08_core/13_coding.ipynb #cdc7d7b1
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import DTypeLike
 
+from .captions import caption_of
 from .codebook import Codebook
-from .declared import is_invalid, plain_number, range_fault
+from .declared import in_words, is_invalid, plain_number, range_fault
 from .numerals import Parsed, doubt, parse, python_mark, read_numeral, shared_unit, written
 from .scales import complaint
 from .table import Array
@@ -174,7 +175,7 @@ def _any_codes(column: Codebook, values: Values, unit: str, lenient: Leniency) -
     fault = complaint(column.scale, column.name, values[misfits][0], unit) if misfits.any() else None
     return Coded(codes, fault)
 
-# %% ../../nbs/08_core/13_coding.ipynb #5895f137
+# %% ../../nbs/08_core/13_coding.ipynb #b8e29953
 def _amounts(column: Codebook, values: Values) -> Array:
     "The number in each row, or NaN."
     if not isinstance(values, Labels):
@@ -189,7 +190,9 @@ def _amounts(column: Codebook, values: Values) -> Array:
 def coded(column: Codebook, given: pd.Series | Values, lenient: Leniency) -> Coded:
     "The code of each value, whatever its type."
     values = _as_declared(column, given)
-    found = _any_codes(column, values, unit_of(given) if isinstance(given, pd.Series) else "", lenient)
+    words = column.worded(caption_of(given))
+    said = in_words(values, words) if words else values
+    found = _any_codes(column, said, unit_of(given) if isinstance(given, pd.Series) else "", lenient)
     if lenient is Leniency.ALL or column.caption.range == (None, None):
         return found
     numbers = _amounts(column, values)

@@ -21,11 +21,12 @@ from .words import MOST_LISTED, either
 
 MISSING, OTHER = "Missing", "Anything else"
 
-# %% ../../nbs/08_core/14_phrases.ipynb #4ab6e33e
+# %% ../../nbs/08_core/14_phrases.ipynb #c50a2e23
 def level_words(column: Codebook) -> list[str]:
     "The words for each of a category's levels, or for a flag's no and yes."
     if column.kind == "flag":
-        given = {truth_of(value): words for value, words in column.caption.values.items()}
+        own = {} if column.worded() else column.caption.values
+        given = {truth_of(value): words for value, words in own.items()}
         levels, words = ["0", "1"], [given.get(False) or "No", given.get(True) or "Yes"]
     else:
         levels, words = list(column.levels), [column.caption.word(level) or level for level in column.levels]

@@ -23,14 +23,14 @@ from .dictionary import as_codes, as_declared, as_measured, find_names
 from .labels import read_labelled
 from .opening import RawTable
 
-# %% ../../nbs/07_data/18_files.ipynb #4661b4c8
+# %% ../../nbs/07_data/18_files.ipynb #ae7d3f19
 def _typed(source: Source, name: str, fitted: Column | None, is_declared: bool, caption: Caption) -> Typed:
     column = readable(source, name)
     if caption.values or caption.missing:
         column = as_declared(
             column, replace(fitted, caption=caption).declared if fitted else Declared(caption)
         )
-    if fitted:
+    if fitted and not fitted.worded(caption):  # whose codes stay as they are
         typed = as_fitted(column, fitted, source)
         if fitted.kind == "category" and caption.values:
             typed = Typed(as_codes(typed.values, list(fitted.levels), fitted.ordered))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['value_steps', 'is_unread']
 
-# %% ../../nbs/06_export/08_sql_values.ipynb #1f6802ae
+# %% ../../nbs/06_export/08_sql_values.ipynb #771f0bcf
 import math
 from collections.abc import Iterable
 
@@ -15,19 +15,31 @@ from ..core.spellings import folded
 from ..core.values import truth_of
 from .sql_labels import is_spelled, label_steps, lowered, single_spaced, spaced
 from .sql_numbers import cell_text, is_unread_number, number_steps, plain_number
-from .sql_syntax import Branches, Sql, among, case, exp, fill, joined
+from .sql_syntax import Branches, Sql, among, case, exp, fill, joined, literal
 
-# %% ../../nbs/06_export/08_sql_values.ipynb #892ffa99
+# %% ../../nbs/06_export/08_sql_values.ipynb #9f28304a
 def _spellings(column: Column) -> dict[str, list[str]]:
     "For each code, and for the blank, the lower-case texts that stand for it."
     found: dict[str, set[str]] = {}
     for word in (*column.caption.values.values(), *column.caption.missing):
         if (code := column.declared.words.get(folded(word))) is not None:
             found.setdefault(code, set()).update([folded(word), spaced(word).casefold()])
+    for code in column.worded():
+        found.setdefault(code, set()).add(folded(code))
     return {code: sorted(words) for code, words in found.items()}
 
 
+def _said(column: Column, word: Sql, dialect: str) -> dict[str, Sql]:
+    "For each of those, whether `word` stands for it."
+    said = {code: is_spelled(word, words, dialect) for code, words in _spellings(column).items()}
+    for code in column.worded():
+        if (number := number_of(code)) is not None and math.isfinite(number):
+            said[code] = said[code].or_(case([plain_number(word, dialect)]).eq(literal(number)))
+    return said
+
+
 def _value_of(column: Column, code: str) -> str | float | None:
+    code = column.worded().get(code, code)
     if column.kind == "category":
         return spaced(column.spellings.known_as(code))
     truth = truth_of(code) if column.kind == "flag" else None
@@ -57,7 +69,7 @@ def _is_invalid(column: Column, number: Sql) -> list[Sql]:
     exempt = [*column.declared.named, *column.unseen_special]
     return [_unless_among(_within(number, *column.caption.limits).not_(), number, exempt)]
 
-# %% ../../nbs/06_export/08_sql_values.ipynb #acff5201
+# %% ../../nbs/06_export/08_sql_values.ipynb #b96f4ec8
 def value_steps(
     column: Column, source: Sql, tag: str, is_per_unit: bool, dialect: str
 ) -> list[dict[str, Sql]]:
@@ -69,9 +81,9 @@ def value_steps(
         else number_steps(column, source, tag, is_per_unit, dialect)
     )
     word, plain, number = (exp.column(f"{name}_{tag}") for name in ("word", "plain", "number"))
-    said = {code: is_spelled(word, words, dialect) for code, words in spellings.items()}
-    missing, invalid = _is_missing(column, plain), _is_invalid(column, plain if is_category else number)
-    if needs_plain := missing or (is_category and invalid):
+    said, has_codes = _said(column, word, dialect), is_category or column.worded()
+    missing, invalid = _is_missing(column, plain), _is_invalid(column, plain if has_codes else number)
+    if needs_plain := missing or (has_codes and invalid):
         parts[plain.name] = case([plain_number(word, dialect)])
     if said or needs_plain:
         keys = (key for words in spellings.values() for key in words)
