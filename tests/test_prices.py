@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from psorisk_ifco import IFCO, load_costs, load_dataset
+from psorisk_ifco import IFCO
 from psorisk_ifco.acquisition import within
 from psorisk_ifco.acquisition.estimator import NoQuestionsWarning
 from psorisk_ifco.acquisition.planned import PlannedPolicy
@@ -41,7 +41,7 @@ def test_a_budget_is_spent_on_old_rows_and_new(make, budget):
 
 @KINDS
 def test_a_budget_short_of_the_best_test_buys_another(make):
-    X, y = clinic(2000, -2)
+    X, y = clinic(2000, -1)
     model = make({"age": 30, "pulse": 30, "assay": 20, "scan": 21}, budget=20, random_state=0).fit(X, y)
     assert model.cost(X).mean() == 20 and model.score(X, y) > 1 - y.mean()
 
