@@ -378,3 +378,16 @@ def test_a_model_remembers_the_labels_of_columns_that_it_passed_over(run, folder
     run("fit a.csv --target status --labels labels.csv --exclude age --resamples 0 -o c.json")
     command = "report c.json a.csv --against age --resamples 5"
     assert run(command).out == run(f"{command} --labels labels.csv").out
+
+
+def test_a_bare_range_on_a_column_of_percents_is_questioned(tmp_path):
+    (path := tmp_path / "loans.csv").write_text("id,ltv\n1,80%\n2,95%\n")
+    with pytest.warns(ReadingWarning, match="ends at 10,000%. If you meant 100%, write that, or 1"):
+        read_table(path, labels={"ltv": {"range": (0, 100)}})
+
+
+def test_money_and_missing_codes_are_worded():
+    card = ScoreCard.from_lines({"cash < -50": 1, "cash >= 300": -1}, curve=(0, 1))
+    card = card.labelled({"cash": {"unit": "$", "missing": ["9.0"], "values": {9: "Refused"}}})
+    assert card.sheet()["answer"].tolist() == ["< -$50", "-$50 to < $300", "≥ $300"]
+    assert "cash: 9 (Refused) is a blank." in str(card)

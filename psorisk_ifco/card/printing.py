@@ -104,11 +104,17 @@ def _printed_risks(card: Card, table: pd.DataFrame) -> pd.DataFrame:
         printed.append(("Seen (95% interval)", [_seen(*rate) if n else "" for n, *rate in rates]))
     return pd.DataFrame([cells for _, cells in printed], [heading for heading, _ in printed]).T
 
-# %% ../../nbs/03_card/04_printing.ipynb #cd9f9f9d
+# %% ../../nbs/03_card/04_printing.ipynb #b85d59f0
+def _code_words(question: Question, code: str) -> str:
+    text = code.removesuffix(".0")  # as a spreadsheet may have written it
+    words = question.column.caption.values.get(text)
+    return f"{text} ({words})" if words else text
+
+
 def _remarks(question: Question) -> Iterator[str]:
     column = question.column
     if codes := [*column.caption.missing, *map(text_of, column.special if question.per_unit else ())]:
-        yield f"{either(codes)} is a blank."
+        yield f"{either([_code_words(question, code) for code in codes])} is a blank."
     if column.unseen_special:
         yield f"no answer covers the code {either(list(map(text_of, column.unseen_special)))}."
     if question.per_unit:

@@ -73,7 +73,7 @@ def interval_of(column: Codebook, first: int, last: int) -> Interval:
     (low, is_above), (high, has_high) = edges[first], edges[last + 1]
     return Interval(low, high, not is_above, has_high)
 
-# %% ../../nbs/08_core/14_phrases.ipynb #babfbeb4
+# %% ../../nbs/08_core/14_phrases.ipynb #6b71aa96
 def range_words(column: Codebook) -> str:
     "Its valid range, if it has one."
     low, high = (None if end is None else written(end, column.unit) for end in column.caption.range)
@@ -100,6 +100,9 @@ def _steps(column: Codebook, interval: Interval) -> list[float]:
     return list(range(math.ceil(low), math.floor(high) + 1)) if is_few else []
 
 
+_LEADING = ("$", "£", "¥", "₹")  # signs that are written before an amount
+
+
 def _band_phrase(column: Codebook, interval: Interval) -> str:
     steps = _steps(column, interval)
     if steps and all(text_of(step) in column.caption.values for step in steps):
@@ -109,11 +112,13 @@ def _band_phrase(column: Codebook, interval: Interval) -> str:
         interval = Interval(steps[0], steps[0], True, True)
     elif column.whole and is_bounded and first <= last and not (interval.low % 1 or interval.high % 1):
         interval = Interval(first, last, True, True)
+    if (sign := unit_words(column).strip()) in _LEADING:
+        return _inequality(interval, column.unit, sign)
     return _inequality(interval, column.unit) + unit_words(column)
 
 
-def _inequality(interval: Interval, unit: str) -> str:
-    low, high = written(interval.low, unit), written(interval.high, unit)
+def _inequality(interval: Interval, unit: str, sign: str = "") -> str:
+    low, high = ("-" * (end < 0) + sign + written(abs(end), unit) for end in interval[:2])
     if interval.low == -math.inf:
         return f"{'≤' if interval.has_high else '<'} {high}"
     if interval.high == math.inf:

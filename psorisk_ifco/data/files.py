@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['typed_frame', 'fitted_columns', 'read_table']
 
-# %% ../../nbs/07_data/18_files.ipynb #fd5655ce
+# %% ../../nbs/07_data/18_files.ipynb #b7f39ae1
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ import pandas as pd
 from ..core.captions import NO_CAPTION, Caption, note_captions, note_withheld
 from ..core.columns import Column
 from ..core.declared import Declared
+from ..core.notices import ReadingWarning, warn
 from ..core.saving import FilePath
 from ..core.table import check_names
 from ..core.values import note_unit
@@ -63,7 +64,19 @@ def _caption(own: Caption, fitted: Column | None) -> Caption:
         missing=tuple(dict.fromkeys(known.missing + own.missing)),
     )
 
-# %% ../../nbs/07_data/18_files.ipynb #857d47d4
+# %% ../../nbs/07_data/18_files.ipynb #2c6b2df8
+_MOST_PERCENT = 20  # a range that ends at 2,000% or more was surely meant in percent
+
+
+def _check_percent_range(name: str, caption: Caption) -> None:
+    if (high := caption.range[1] or 0) >= _MOST_PERCENT:
+        warn(
+            f"Column {caption.naming(name)} holds percents, so its range ends at {high:,.0%}. "
+            f"If you meant {high:g}%, write that, or {high / 100:g}.",
+            ReadingWarning,
+        )
+
+# %% ../../nbs/07_data/18_files.ipynb #1410ecc3
 def _noted(frame: pd.DataFrame, captions: dict[str, Caption], withheld: dict[str, str]) -> pd.DataFrame:
     if given := {name: caption for name, caption in captions.items() if caption != NO_CAPTION}:
         note_captions(frame, given)
@@ -97,6 +110,8 @@ def typed_frame(
     for name, typed in columns.items():
         if typed.unit:
             note_unit(frame, name, typed.unit)
+        if typed.unit == "%":
+            _check_percent_range(name, captions[name])
     return _noted(
         frame, captions, {name: why for name, why in raw.dictionary.withheld.items() if name not in models}
     )
