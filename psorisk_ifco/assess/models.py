@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VIEWS', 'ClassifierModel', 'OrdinalSearchModel', 'as_model', 'is_model', 'as_policy']
 
-# %% ../../nbs/05_assess/17_models.ipynb #e07cc0f1
+# %% ../../nbs/05_assess/17_models.ipynb #d2b0d6c6
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +20,8 @@ from .graded_view import GradedCardModel
 from .model import Foreseen, Model, Origin
 from .policy_view import InterviewModel, PlannedModel, PolicyModel, ProtocolModel
 from .sample import Sample
-from .timed_view import SurvivalModel, TimedCardModel
+from .timed_estimators import SurvivalModel
+from .timed_view import TimedCardModel
 from ..core.table import Array
 from ..search.other_outcomes import PSORiskOrdinal
 
