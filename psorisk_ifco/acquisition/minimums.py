@@ -85,12 +85,13 @@ def inflation_of(task: Task, source: Source, data: Examples, goal: Goal, rng: np
             expected += sizes * stops.figures[:SPEND]
     return made / expected
 
-# %% ../../nbs/02_acquisition/35_minimums.ipynb #7e8ab2ba
+# %% ../../nbs/02_acquisition/35_minimums.ipynb #ffb0b6b9
 def guarded(goal: Goal, inflation: Array, sizes: Array) -> Goal:
     "The goal for the training rows. `sizes` are their events and their other cases."
     rates = goal.limits[:SPEND].clip(max=1)
     margins = np.minimum(MARGIN * np.sqrt(rates * (1 - rates) / sizes), np.minimum(WIDEST_MARGIN, rates / 5))
-    return goal._replace(limits=np.r_[(goal.limits[:SPEND] - margins) / inflation, goal.limits[SPEND]])
+    limits = np.minimum((goal.limits[:SPEND] - margins) / inflation, (1 + goal.limits[:SPEND]) / 2)
+    return goal._replace(limits=np.r_[limits, goal.limits[SPEND]])
 
 
 def estimates_of(mistakes: Array, demands: Demands, sizes: Array) -> Iterator[Estimate]:

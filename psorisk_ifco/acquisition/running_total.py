@@ -31,7 +31,7 @@ from ..export.sheet import Question
 MAX_STAGES = 30  # past which no page would hold it
 NUDGE = 1e-3  # that puts a risk clearly on one side of a threshold
 
-# %% ../../nbs/02_acquisition/30_running_total.ipynb #fd352c94
+# %% ../../nbs/02_acquisition/30_running_total.ipynb #ebab8afb
 class Estimate(NamedTuple):
     "The sensitivity or specificity to expect on new cases."
 
@@ -41,7 +41,7 @@ class Estimate(NamedTuple):
     upper: float
     minimum: float | None = None  # that was asked for
 
-
+# %% ../../nbs/02_acquisition/30_running_total.ipynb #ee5c67c0
 @dataclass(frozen=True, repr=False)
 class RunningTotal(Policy):
     "Stages, one for each of the columns that it describes."

@@ -71,7 +71,7 @@ def plot_belief_trace(trace: pd.DataFrame, ax: Axes | None = None) -> Axes:
     legend_beside(ax)
     return finish(ax, "Belief", "Answer", percent="x", grid=None)
 
-# %% ../../nbs/05_assess/06_cases.ipynb #7147ab12
+# %% ../../nbs/05_assess/06_cases.ipynb #173ee681
 def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.DataFrame:
     """What the policy would do at each belief from `lower` to `upper`, at the first `stages` of one `row`.
 
@@ -79,7 +79,9 @@ def decision_regions(model: Any, row: Any, stages: int | None = None) -> pd.Data
     """
     policy, actions_at = as_policy(model), as_model(model).actions
     if len(policy.classes) != 2 or actions_at is None:
-        raise ValueError("Decision regions can be drawn only for an IFCO policy with two classes.")
+        raise ValueError(
+            "Decision regions can be drawn only for an IFCO policy with two classes, and no protocol."
+        )
     with collecting():  # the trace gives the same warnings
         history, case, table = model.explain(row), policy.start(), []
     edges = np.linspace(0, 1, GRID_POINTS + 1)
