@@ -1,6 +1,7 @@
 """Survival and ordinal cards on the command line."""
 
 import io
+import re
 import sqlite3
 import sys
 from contextlib import chdir, closing
@@ -71,6 +72,13 @@ def test_the_order_of_grades_comes_from_an_option_a_type_or_numbers(run, source)
     expected = PSORiskOrdinal(random_state=0).fit(X, CARE).predict_proba(X)
     np.testing.assert_allclose(ScoreCard.load("own.json").chances(X), expected)
     assert "Cross-validated mean AUC: 0.7" in printed
+
+
+def test_a_table_of_counts_is_split_case_by_case(run):
+    X.assign(age=X.age // 10, care=CARE).value_counts().to_csv("counts.csv")
+    printed = run(f"fit counts.csv --target care --ordinal {ORDER} --weights count").out
+    estimate, lower, upper = map(float, re.findall(r"0\.\d+", printed.partition("generalised C")[2]))
+    assert estimate > 0.65 and upper - lower < 0.1
 
 
 @pytest.mark.parametrize("kind", ["timed", "graded"])

@@ -53,7 +53,7 @@ def units_by_id(frame: pd.DataFrame, repeating: list[str]) -> Array | None:
     )
     return np.where(codes < 0, len(distinct) - 1 + (codes < 0).cumsum(), codes)
 
-# %% ../../nbs/05_assess/20_units.ipynb #add03a3b
+# %% ../../nbs/05_assess/20_units.ipynb #ed1ae810
 def without_lists(frame: pd.DataFrame) -> pd.DataFrame:
     "`frame` without its columns of lists, which a Parquet file may have, and no model reads."
     objects = [name for name, dtype in frame.dtypes.items() if dtype == np.dtype(object)]
@@ -64,6 +64,10 @@ def without_lists(frame: pd.DataFrame) -> pd.DataFrame:
 def units_by_content(frame: pd.DataFrame, codes: Array, weights: Array) -> tuple[Array, bool]:
     "Each row's unit, and whether the table is a tally, supposing that its weights are counts."
     own, frame = np.arange(len(frame)), without_lists(frame)
+    if (weights != 1).any():  # the column of counts itself would tell apart the rows of one profile
+        numbers = frame.select_dtypes("number").items()
+        counts = [name for name, column in numbers if column.eq(weights).sum() == len(weights)]
+        frame = frame.drop(columns=counts[: frame.shape[1] - 1])
     if any(column.iloc[:1000].is_unique and column.is_unique for _, column in frame.items()):
         return own, False
     profiles = pd.factorize(pd.util.hash_pandas_object(frame, index=False))[0]
