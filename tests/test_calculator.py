@@ -111,6 +111,7 @@ def test_a_typed_number_presses_its_button_or_is_out_of_range(page, show):
     for typed, shown in {"40": ["Score 0 · low", "Risk <1%"], "۸۰": ["Score 2 · high", "Risk 30.0%"]}.items():
         page.get_by_role("textbox").fill(typed)
         assert [page.inner_text("#score"), page.inner_text("#risk")] == shown
+    assert page.locator("tr.current td").all_inner_texts() == ["2 to 3", "30.0%", "high"]
     page.get_by_role("textbox").fill("700")
     assert page.inner_text(".fault") == "700 is out of range: it must be 0 to 120 years."
     assert page.inner_text("#risk") == ""

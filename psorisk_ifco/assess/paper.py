@@ -57,15 +57,7 @@ def _in_bands(cutoffs: pd.DataFrame, card: ScoreCard | None, cells: pd.DataFrame
     tables = [band_ratios(band_counts(cells, bands, len(names)), by, names) for by, names, bands in ways]
     return pd.concat(tables, ignore_index=True)
 
-# %% ../../nbs/05_assess/50_paper.ipynb #76a522a5
-def _unbounded(ratios: pd.DataFrame) -> pd.DataFrame:
-    "A ratio whose interval is open at one end is at that end."
-    for name in ratios.columns.intersection(["positive", "negative", "ratio"]):
-        ratios[name] = ratios[name].mask(ratios[f"{name}_lower"] == 0, 0)
-        ratios[name] = ratios[name].mask(ratios[f"{name}_upper"] == np.inf, np.inf)
-    return ratios
-
-# %% ../../nbs/05_assess/50_paper.ipynb #1add7ea5
+# %% ../../nbs/05_assess/50_paper.ipynb #1a2b616e
 def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
     card, tables = study.model.card, {"observed_expected": observed_expected(study.cells)}
     if questions := study.questions:
@@ -73,7 +65,7 @@ def _risk_tables(study: Study) -> dict[str, pd.DataFrame]:
     for name, ratios in ("likelihood_ratios", _at_cutoffs), ("band_ratios", _in_bands):
         table_of = partial(ratios, study.tables["cutoffs"])
         if card is not None and study.kind == "internal":
-            tables[name] = _unbounded(corrected(table_of, card, study.fixed, study.cells))
+            tables[name] = corrected(table_of, card, study.fixed, study.cells)
         else:
             tables[name] = table_of(card, study.cells)
     auc = study.tables["metrics"].loc["AUC"]

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['risk_words', 'main_risk_words', 'title', 'wordings', 'risk_table', 'column_notes', 'sheet_of']
 
-# %% ../../nbs/03_card/04_printing.ipynb #f2eaae23
+# %% ../../nbs/03_card/04_printing.ipynb #d2418baa
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ def risk_table(card: Card) -> pd.DataFrame:
         table["group"] = group_at(card, card.risk_at(scores))
     return pd.DataFrame(table)
 
-# %% ../../nbs/03_card/04_printing.ipynb #1fa519e7
+# %% ../../nbs/03_card/04_printing.ipynb #f5c9b0c9
 def _seen(rate: float, lower: float, upper: float) -> str:
     seen = percent(rate, 0) if 0 < rate < 1 else "all" if rate else "none"
     return f"{seen} ({' to '.join(dict.fromkeys([percent(lower, 0), percent(upper, 0)]))})"
@@ -102,7 +102,15 @@ def _printed_risks(card: Card, table: pd.DataFrame) -> pd.DataFrame:
     if table["n"].any() and "observed" in table:
         rates = table[["n", "observed", "lower", "upper"]].to_numpy().tolist()
         printed.append(("Seen (95% interval)", [_seen(*rate) if n else "" for n, *rate in rates]))
-    return pd.DataFrame([cells for _, cells in printed], [heading for heading, _ in printed]).T
+    headings, columns = zip(*printed, strict=True)
+    rows = list(zip(*columns, strict=True))
+    return pd.DataFrame(rows if table["n"].any() else _banded(rows), columns=list(headings))
+
+
+def _banded(rows: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    "Scores that read alike share a row, as they do in a published table."
+    runs = (list(run) for _, run in groupby(rows, lambda row: row[1:]))
+    return [(" to ".join(dict.fromkeys([run[0][0], run[-1][0]])), *run[0][1:]) for run in runs]
 
 # %% ../../nbs/03_card/04_printing.ipynb #b85d59f0
 def _code_words(question: Question, code: str) -> str:
