@@ -138,7 +138,7 @@ class PlannedPolicy(Policy, Saved):
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #f27ee5aa
+# %% ../../nbs/02_acquisition/17_planned.ipynb #d555a786
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
@@ -158,7 +158,7 @@ def _summary(policy: PlannedPolicy) -> str:
         else f"It starts with '{first.column.title}'.",
         f"Likelihoods: {model}. Solver: {policy.solver}{gap}.",
     ]
-    if later := [repr(policy.columns[at].title) for at in policy.numbers.routine.order[1:]]:
+    if later := [f"'{policy.columns[at].title}'" for at in policy.numbers.routine.order[1:]]:
         lines.insert(-1, f"While the decision is in doubt, it goes on to {', '.join(later)}.")
     if blanks := sorted(column.title for column in policy.columns if column.has_missing):
         names = ", ".join(map(repr, blanks))
