@@ -187,7 +187,7 @@ def coarsened(columns: Sequence[Binned], data: Examples) -> tuple[list[Binned], 
             coarse[at], codes[at] = Binned(column, counts, searched), merged.take(codes[at])
     return coarse, data._replace(codes=codes)
 
-# %% ../../nbs/02_acquisition/10_bins.ipynb #9bcceec9
+# %% ../../nbs/02_acquisition/10_bins.ipynb #9b7d4f9a
 def bin_table(
     frame: pd.DataFrame,
     labels: Array,
@@ -208,5 +208,5 @@ def bin_table(
         if np.count_nonzero(binned.counts.any(axis=1)) > 1:
             columns.append(binned)
         else:  # it varies only in its skips, or among pooled labels
-            ignored[found.name] = "made of rare labels" if binned.column.pooled else "constant"
+            ignored[found.name] = "made of rare labels" if binned.column.pooled else "nearly constant"
     return columns, rows._replace(codes=rows.codes[: len(columns)]), ignored

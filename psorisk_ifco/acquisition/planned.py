@@ -138,7 +138,7 @@ class PlannedPolicy(Policy, Saved):
         "The policy that `to_json` wrote."
         return cls(*parse_policy(text))
 
-# %% ../../nbs/02_acquisition/17_planned.ipynb #d555a786
+# %% ../../nbs/02_acquisition/17_planned.ipynb #89086328
 def _summary(policy: PlannedPolicy) -> str:
     first, n = policy.start(), len(policy.columns)
     model = "naive Bayes" if policy.numbers.model.shares.shape[1] == 1 else "a mixture"
@@ -161,7 +161,7 @@ def _summary(policy: PlannedPolicy) -> str:
     if later := [f"'{policy.columns[at].title}'" for at in policy.numbers.routine.order[1:]]:
         lines.insert(-1, f"While the decision is in doubt, it goes on to {', '.join(later)}.")
     if blanks := sorted(column.title for column in policy.columns if column.has_missing):
-        names = ", ".join(map(repr, blanks))
+        names = ", ".join(f"'{title}'" for title in blanks)
         lines.append(
             f'A blank is an answer, and is charged, in: {names}. To forbid that, set blanks to "neutral".'
         )

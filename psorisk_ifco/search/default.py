@@ -83,7 +83,7 @@ def _ridge(outcome: Outcome, total: Array, gains: Array) -> float:
         + outcome.caution * _RIDGE_GROWTH * math.sqrt(information(outcome, *total)) * unexplained**2
     )
 
-# %% ../../nbs/04_search/11_default.ipynb #e7cebbf1
+# %% ../../nbs/04_search/11_default.ipynb #0cee01f3
 class Space(NamedTuple):
     "What a card can be made of."
 
@@ -104,7 +104,7 @@ def search_space(rows: Rows, outcome: Outcome, wanted: Constraints, class_weight
     order = np.argsort(candidates.prices - gains, kind="stable")
     _, firsts, tries = np.unique(candidates.columns[order], return_index=True, return_counts=True)
     leaders = {bins.columns[candidates.columns[j]].name: j for j in order[np.sort(firsts)].tolist()}
-    reason = "too few rows differ from the rest"
+    reason = "nearly constant"
     rows.ignored.update({column.name: reason for column in bins.columns if column.name not in leaders})
     ridges = np.full(len(gains), _ridge(outcome, total, gains))
     decisive = decisive_ridges(outcome, candidates.counts, total, gains)
