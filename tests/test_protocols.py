@@ -16,7 +16,6 @@ from psorisk_ifco import (
     NoQuestionsWarning,
     NoSignalWarning,
     Protocol,
-    load_costs,
     load_dataset,
     validate,
 )
@@ -170,10 +169,11 @@ def test_dear_misses_and_class_weights_raise_the_sensitivity():
     assert dear[y == 1].mean() > plain[y == 1].mean() + 0.2 and (dear == weighted).all()
 
 
-@pytest.mark.parametrize("budget", [20, 60, 150])
+@pytest.mark.parametrize("budget", [5, 12, 20])
 def test_a_budget_is_nearly_all_spent(budget):
-    X, y = load_dataset("heart")
-    spent = IFCO.protocol(load_costs("heart"), budget=budget).fit(X, y).cost(X).mean()
+    X, y = load_dataset("german")
+    costs = dict.fromkeys(X, 3) | {"checking_status": 10, "savings_status": 10, "credit_history": 25}
+    spent = IFCO.protocol(costs, budget=budget, random_state=0).fit(X, y).cost(X).mean()
     assert 0.9 * budget <= spent <= budget
 
 
