@@ -230,3 +230,9 @@ def test_a_protocol_by_keyboard_and_in_print(page, show):
         expect(page.locator("fieldset:visible input:focus")).to_have_count(1)
         page.keyboard.press(key)
     assert page.inner_text("#verdict") == "No decision"
+
+
+def test_a_survival_card_shows_each_horizon(page, show):
+    show(ScoreCard.from_lines({"frail": 1}, {0: ["<1%", "5%"], 1: ["4%", "20%"]}, horizons=[1, 5]))
+    assert page.evaluate(ANSWER, ["Yes"]) == ["Score 1", "Risk 20.0% by time 5"]
+    assert page.inner_text("#others") == "Risk by time 1: 4.0%\nRisk by time 5: 20.0%"
