@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['followup_among']
 
-# %% ../../nbs/08_core/40_leaks.ipynb #c8bb521f
+# %% ../../nbs/08_core/40_leaks.ipynb #b7052c3a
 from itertools import pairwise
 from typing import Any
 
@@ -19,11 +19,16 @@ from .values import Labels, compact
 _GLANCE = 20  # rows with the event, and rows without
 _MOST_CODES = 5  # of a status
 _ROUNDED = 0.02  # of the longest time: how far a copy in another unit may be off
+_MANY_STEPS = 10  # times that a column rises with the time, and never falls: no honest predictor does so
 
-# %% ../../nbs/08_core/40_leaks.ipynb #2b09a17d
+# %% ../../nbs/08_core/40_leaks.ipynb #361bcba0
 def _is_time(column: pd.Series, times: Array) -> bool:
     if isinstance(values := compact(column), Labels):
         return False
+    order = np.lexsort((values, times))
+    rises = np.diff(values[order].astype(float))
+    if (rises >= 0).all() and np.count_nonzero(rises * np.diff(times[order])) >= _MANY_STEPS:
+        return True  # such as its logarithm, or the time before follow-up was cut short
     top, longest = values.max(), times.max()
     return bool(0 < top < np.inf and np.abs(values * (longest / top) - times).max() < _ROUNDED * longest)
 
@@ -35,22 +40,30 @@ def _is_status(cells: list[Any], had_event: list[bool]) -> bool:
     )
 
 
-def _rises_with(cells: list[Any], order: list[int]) -> bool:
+def _rises_with(cells: list[Any], pairs: list[tuple[int, int]]) -> bool:
     try:
-        return all(cells[low] <= cells[high] for low, high in pairwise(order))
+        return all(cells[low] <= cells[high] for low, high in pairs)
     except TypeError:  # text among blanks has no order
         return False
+
+# %% ../../nbs/08_core/40_leaks.ipynb #13dcd674
+def _uncut(times: Array, had_event: Array) -> Array:
+    "The rows that show the status. If follow-up was cut short, the table still has the later events."
+    early = times < times.max()
+    return early if np.bincount(had_event[early], minlength=2).min() >= _GLANCE else np.ones_like(early)
 
 
 def followup_among(frame: pd.DataFrame, followup: FollowUp) -> dict[str, str]:
     "The columns that hold the time or the status, for `ignored_`. `frame` may be only the first rows."
     times, had_event, found = followup.times[: len(frame)], followup.status[: len(frame)] == EVENT, {}
-    glance = np.r_[had_event.nonzero()[0][:_GLANCE], (~had_event).nonzero()[0][:_GLANCE]]
+    uncut = _uncut(times, had_event)
+    glance = np.concatenate([(uncut & side).nonzero()[0][:_GLANCE] for side in (had_event, ~had_event)])
     order, events = times[glance].argsort().tolist(), had_event[glance].tolist()
+    pairs = [(low, high) for low, high in pairwise(order) if times[glance[low]] < times[glance[high]]]
     for name, cells in zip(frame.columns, frame.take(glance).to_numpy(object).T.tolist(), strict=True):
-        if _rises_with(cells, order) and _is_time(frame[name][: len(times)], times):
+        if _rises_with(cells, pairs) and _is_time(frame[name][: len(times)], times):
             found[name] = "the time"
         elif _is_status(list(map(str, cells)), events):
-            codes = pd.factorize(frame[name][: len(times)])[0]
-            found |= {name: "the status"} if _is_status(codes.tolist(), had_event.tolist()) else {}
+            codes = pd.factorize(frame[name][: len(times)])[0][uncut]
+            found |= {name: "the status"} if _is_status(codes.tolist(), had_event[uncut].tolist()) else {}
     return found
