@@ -262,3 +262,28 @@ def test_saved_files_give_the_same_answers(kind):
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+def test_half_grades_are_grades_and_measurements_are_not():
+    codes = GRADED.cat.codes.to_numpy()
+    whole, half = (PSORiskOrdinal(random_state=0).fit(X, y) for y in (codes, codes / 2))
+    assert half.classes_.tolist() == [0, 0.5, 1, 1.5]
+    np.testing.assert_allclose(half.predict_proba(X), whole.predict_proba(X))
+    assert half.score(X, codes / 2) == pytest.approx((whole.predict(X) == codes).mean())
+    assert half.card_.recalibrate(X, codes / 2).grades == half.card_.grades
+    assert ScoreCard.from_lines({"frail": 1}, X=X, y=codes / 2).grades == half.card_.grades
+    with pytest.raises(ValueError, match="continuous"):
+        PSORiskOrdinal().fit(X, codes / 7)
+    assert len(PSORiskOrdinal().fit(X, pd.Categorical(codes / 7, ordered=True)).classes_) == 4
+
+
+def test_a_table_of_one_column_keeps_the_order_of_its_grades():
+    assert PSORiskOrdinal().fit(X, GRADED.to_frame()).classes_.tolist() == GRADES
+
+
+def test_the_follow_up_is_no_predictor_after_it_is_cut_short_or_rescaled():
+    table = X.assign(days=TIMED.time, logged=np.log1p(TIMED.time), died=TIMED.event)
+    one_year = pd.DataFrame({"time": TIMED.time.clip(upper=365), "event": TIMED.event * (TIMED.time <= 365)})
+    for y in (TIMED, one_year):
+        ignored = PSORiskSurvival(random_state=0).fit(table, y).ignored_
+        assert ignored == {"days": "the time", "logged": "the time", "died": "the status"}

@@ -166,7 +166,7 @@ def _labelled(card: AnyCard, said: Outcomes) -> AnyCard:
     non_event = (0 if event == 1 else f"not {text_of(event)}") if said.non_event is None else said.non_event
     return replace(card, event=np.asarray(event).item(), non_event=np.asarray(non_event).item())
 
-# %% ../../nbs/03_card/10_typed_in.ipynb #4f2cefc2
+# %% ../../nbs/03_card/10_typed_in.ipynb #deac46b6
 def _drafted(card: AnyCard, y: Any, said: Outcomes) -> AnyCard:
     "The card for outcomes like `y`, ready to have its risks fitted."
     if is_followup(y) or said.horizons is not None:
@@ -175,7 +175,7 @@ def _drafted(card: AnyCard, y: Any, said: Outcomes) -> AnyCard:
             target.drafted(card),
             heading=target_heading("event", target.followup.caption, target.followup.event),
         )
-    classes, caption = read_target(y, len(y))[0], caption_of(y)
+    classes, caption = read_target(y, len(y), fractions=True)[0], caption_of(y)
     if len(classes) > 2 or said.grades is not None:
         graded = read_grades(y, len(y)) if said.grades is None else among_grades(y, len(y), list(said.grades))
         return replace(ranked(graded, None, False).drafted(card), heading=Heading(outcome=caption.label))

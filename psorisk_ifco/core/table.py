@@ -98,9 +98,9 @@ def training_frame(X: Any) -> pd.DataFrame:
     check_width(frame.shape[1])
     return frame
 
-# %% ../../nbs/08_core/03_table.ipynb #180d7c35
-def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
-    "The sorted classes, and each row's position among them."
+# %% ../../nbs/08_core/03_table.ipynb #ff2c6ec0
+def read_target(y: Any, n_rows: int, fractions: bool = False) -> tuple[Array, Array]:
+    "The sorted classes, and each row's position among them. With `fractions`, 0.5 may be a class."
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if isinstance(y, str):
@@ -120,7 +120,10 @@ def read_target(y: Any, n_rows: int) -> tuple[Array, Array]:
         raise ValueError(
             f"The target{named} is blank (NaN){coded} in {blanks:,} rows. Drop those rows or fill them in."
         )
-    if classes.dtype.kind == "f" and not (np.isfinite(classes) & (classes == classes.round())).all():
+    if (
+        classes.dtype.kind == "f"
+        and not (np.isfinite(classes) & (fractions | (classes == classes.round()))).all()
+    ):
         raise ValueError("Unknown label type: the target is continuous, but it must hold classes.")
     if classes.dtype == object and len({isinstance(label, str) for label in classes}) > 1:
         raise ValueError(f"The target mixes text and numbers: {classes[:6].tolist()}.")

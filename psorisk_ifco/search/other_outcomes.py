@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PSORiskSurvival', 'PSORiskOrdinal']
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #b89ae459
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #46209b40
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_consistent_length
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from ..card.evidence import lasting_share, slope_ridge
 from ..card.scorecard import ScoreCard
@@ -25,7 +25,7 @@ from ..core.coding import assuming
 from ..core.concordance import concordance
 from ..core.events import target_heading
 from ..core.followup import FollowUp
-from ..core.grades import read_grades
+from ..core.grades import as_column, read_grades
 from ..core.leaks import followup_among
 from ..core.notices import collecting
 from ..core.rows import on_grid, target_name
@@ -139,7 +139,7 @@ class PSORiskSurvival(CardSearch):
         weights = np.ones(len(times)) if weights is None else weights
         return concordance(points, times, status, weights, weights).area
 
-# %% ../../nbs/04_search/15_other_outcomes.ipynb #f1f6dd8e
+# %% ../../nbs/04_search/15_other_outcomes.ipynb #0408982b
 @dataclass(eq=False, repr=False)
 class PSORiskOrdinal(ClassifierMixin, CardSearch):  # type: ignore[misc]
     """Learn a points card for graded outcomes: more points, a higher grade.
@@ -148,9 +148,9 @@ class PSORiskOrdinal(ClassifierMixin, CardSearch):  # type: ignore[misc]
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        "Learn the card. `y` is an ordered Categorical, or whole numbers."
+        "Learn the card. `y` is an ordered Categorical, or whole or half numbers."
         check_aligned(X, y, "y", fitting=True)
-        first, y = _first_rows(X), _gathered(y)
+        first, y = _first_rows(X), as_column(_gathered(y))
         graded = read_grades(y, len(y) if is_partitioned(X) else len(first))
         target = ranked(graded, _gathered(sample_weight), self.sampling_weights)
         leaked = target_among(first, y[: len(first)] if is_partitioned(X) else y)
@@ -178,3 +178,9 @@ class PSORiskOrdinal(ClassifierMixin, CardSearch):  # type: ignore[misc]
             return X.map_partitions(self.predict, meta=np.asarray(self.classes_[:0]))
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        "The accuracy of `predict`. scikit-learn's own refuses half grades."
+        predicted, y = _gathered(self.predict(X)), column_or_1d(_gathered(y))
+        check_consistent_length(predicted, y)
+        return float(np.average(predicted == y, weights=_gathered(sample_weight)))
