@@ -151,6 +151,16 @@ def test_with_no_censoring_and_with_events_at_time_zero():
     np.testing.assert_allclose(risks, [(y.time == 0).mean(), (y.time <= 2).mean()], atol=0.02)
 
 
+def test_days_to_death_is_the_time_though_survivors_have_none():
+    to_death = TIMED.time.where(TIMED.event == 1)
+    table = X.assign(plain=to_death, nullable=to_death.astype("Int64"), gappy=X.noise.where(X.index % 5 == 0))
+    assert PSORiskSurvival().fit(table, TIMED).ignored_ == {"plain": "the time", "nullable": "the time"}
+
+
+def test_default_horizons_are_no_finer_than_the_times():
+    assert survival_card(TIMED.assign(time=TIMED.time // 1000)).horizons == [1]
+
+
 def test_the_target_is_never_a_predictor():
     status = np.array(["lost", "relapse", "died"])[COMPETING.event]
     table = X.join(COMPETING).assign(years=(COMPETING.time / 365.25).round(2), state=status, pain=GRADED)

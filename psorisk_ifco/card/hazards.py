@@ -116,7 +116,7 @@ def with_hazard(risks: ByHorizon, hazard: Hazard, scores: Sequence[int]) -> ByHo
         check_horizon(risks.horizons[-1], hazard.end)
     return replace(risks, parts=tuple(hazard.table(each, scores) for each in risks.horizons), hazard=hazard)
 
-# %% ../../nbs/03_card/16_hazards.ipynb #134ecb99
+# %% ../../nbs/03_card/16_hazards.ipynb #e17bf866
 _STILL_FOLLOWED, _FEWEST = 0.1, 10  # a share of the cases, and a number of cases or of events
 _NEXT = 0.4
 _ROUND = {
@@ -143,12 +143,12 @@ def round_horizons(followup: FollowUp, steps: Steps, weights: Array | None) -> t
         raise ValueError("Every time is 0, so there is no follow-up. Use PSORisk for a yes/no outcome.")
     had_event = followup.status == EVENT
     events = np.bincount(steps.of_rows, had_event if weights is None else had_event * weights).cumsum()
-    times = _round_times(latest, followup.unit)
+    times, earliest = _round_times(latest, followup.unit), steps.times[steps.times > 0][0]
     chosen = times[:1]
     for time in times:
         if (
             len(chosen) < 3
-            and time <= _NEXT * chosen[-1]
+            and earliest <= time <= _NEXT * chosen[-1]
             and events[steps.times <= time].max(initial=0) >= _FEWEST
         ):
             chosen.append(time)

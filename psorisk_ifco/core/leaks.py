@@ -21,10 +21,11 @@ _MOST_CODES = 5  # of a status
 _ROUNDED = 0.02  # of the longest time: how far a copy in another unit may be off
 _MANY_STEPS = 10  # times that a column rises with the time, and never falls: no honest predictor does so
 
-# %% ../../nbs/08_core/40_leaks.ipynb #361bcba0
+# %% ../../nbs/08_core/40_leaks.ipynb #757f2a06
 def _is_time(column: pd.Series, times: Array) -> bool:
     if isinstance(values := compact(column), Labels):
         return False
+    values, times = values[is_known := values == values], times[is_known]
     order = np.lexsort((values, times))
     rises = np.diff(values[order].astype(float))
     if (rises >= 0).all() and np.count_nonzero(rises * np.diff(times[order])) >= _MANY_STEPS:
@@ -40,13 +41,15 @@ def _is_status(cells: list[Any], had_event: list[bool]) -> bool:
     )
 
 
-def _rises_with(cells: list[Any], pairs: list[tuple[int, int]]) -> bool:
+def _rises_with(cells: list[Any], times: list[float]) -> bool:
+    "Blanks are passed over: days to death is blank for those who lived."
     try:
-        return all(cells[low] <= cells[high] for low, high in pairs)
-    except TypeError:  # text among blanks has no order
+        known = sorted((time, cell) for time, cell in zip(times, cells, strict=True) if cell == cell)
+        return len(known) >= min(_MANY_STEPS, len(times)) and all(a[1] <= b[1] for a, b in pairwise(known))
+    except TypeError:  # text among numbers has no order
         return False
 
-# %% ../../nbs/08_core/40_leaks.ipynb #13dcd674
+# %% ../../nbs/08_core/40_leaks.ipynb #943271d0
 def _uncut(times: Array, had_event: Array) -> Array:
     "The rows that show the status. If follow-up was cut short, the table still has the later events."
     early = times < times.max()
@@ -58,10 +61,11 @@ def followup_among(frame: pd.DataFrame, followup: FollowUp) -> dict[str, str]:
     times, had_event, found = followup.times[: len(frame)], followup.status[: len(frame)] == EVENT, {}
     uncut = _uncut(times, had_event)
     glance = np.concatenate([(uncut & side).nonzero()[0][:_GLANCE] for side in (had_event, ~had_event)])
-    order, events = times[glance].argsort().tolist(), had_event[glance].tolist()
-    pairs = [(low, high) for low, high in pairwise(order) if times[glance[low]] < times[glance[high]]]
-    for name, cells in zip(frame.columns, frame.take(glance).to_numpy(object).T.tolist(), strict=True):
-        if _rises_with(cells, pairs) and _is_time(frame[name][: len(times)], times):
+    some_times, events = times[glance].tolist(), had_event[glance].tolist()
+    for name, cells in zip(
+        frame.columns, frame.take(glance).to_numpy(object, na_value=np.nan).T.tolist(), strict=True
+    ):
+        if _rises_with(cells, some_times) and _is_time(frame[name][: len(times)], times):
             found[name] = "the time"
         elif _is_status(list(map(str, cells)), events):
             codes = pd.factorize(frame[name][: len(times)])[0][uncut]
