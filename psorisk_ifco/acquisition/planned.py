@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PlannedPolicy']
 
-# %% ../../nbs/02_acquisition/23_planned.ipynb #128c8b5c
+# %% ../../nbs/02_acquisition/23_planned.ipynb #8f5b6b14
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -20,12 +20,11 @@ from .dynamic_program import STOP
 from .exact import Enumeration, Solution
 from .grid import Grid
 from .likelihoods import Likelihoods
-from .policy import Endings, Policy, assumed_answers
-from .policy_file import Description, Numbers, dump_policy, parse_policy
+from .policy import Endings, assumed_answers
+from .policy_file import Described, Description, Numbers, dump_policy, parse_policy
 from .routine import Routine, RoutinePlanner
 from .tree import Planner, Tree
 from .walk import SKIP, Answers, Step
-from ..core.captions import Heading
 from ..core.columns import Column
 from ..core.saving import Saved
 from ..core.table import Array
@@ -43,15 +42,12 @@ def _first_able(policy: "PlannedPolicy", *kinds: type[Solution]) -> Solution | P
     able = (kind for kind in kinds if policy.about.exact and kind.can_solve(policy.numbers.model))
     return policy._solved(next(able, None))
 
-# %% ../../nbs/02_acquisition/23_planned.ipynb #d8f2a15d
-class PlannedPolicy(Policy, Saved):
+# %% ../../nbs/02_acquisition/23_planned.ipynb #c6acde46
+class PlannedPolicy(Described, Saved):
     "Likelihoods, costs, and a solver that turns them into questions."
 
     def __init__(self, about: Description, numbers: Numbers) -> None:
-        self.about, self.columns, self.prices = about, about.columns, about.prices
-        self.classes, self.event, self.target = about.classes, about.event, about.target
-        self.weighted_by, self.grouped_by, self.heading = about.weighted_by, about.grouped_by, about.heading
-        self.losses = np.array(about.losses, float)
+        self._take_on(about)
         # Read-only arrays, as joblib hands to its workers, would compile every kernel a second time.
         model, tree, routine = (
             [np.require(array, requirements=["C", "W"]) for array in part] for part in numbers
@@ -69,17 +65,6 @@ class PlannedPolicy(Policy, Saved):
     def described(self, **changes: Any) -> Self:
         "The same policy with these `changes` to its `Description`."
         return type(self)(replace(self.about, **changes), self.numbers)
-
-    def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
-        return self.described(columns=columns, heading=heading)
-
-    @property
-    def unused(self) -> tuple[str, ...]:
-        return self.about.ignored
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.about.settings
 
     @cached_property
     def _solver(self) -> Solution | Planner:

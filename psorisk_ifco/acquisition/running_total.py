@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_STAGES', 'NUDGE', 'Estimate', 'RunningTotal', 'run']
 
-# %% ../../nbs/02_acquisition/33_running_total.ipynb #8d40622e
+# %% ../../nbs/02_acquisition/33_running_total.ipynb #5e0f323c
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,12 +16,11 @@ import pandas as pd
 from scipy.special import expit
 
 from .costs import charged_along
-from .policy import Endings, Policy, assumed_answers
-from .policy_file import Description
+from .policy import Endings, assumed_answers
+from .policy_file import Described, Description
 from .stages import Stage
 from .walk import SKIP, Answers, Step
 from ..card.model import MAX_POINTS, Condition, question_of
-from ..core.captions import Heading
 from ..core.coding import REFUSED
 from ..core.columns import Column
 from ..core.table import Array
@@ -41,9 +40,9 @@ class Estimate(NamedTuple):
     upper: float
     minimum: float | None = None  # that was asked for
 
-# %% ../../nbs/02_acquisition/33_running_total.ipynb #ee5c67c0
+# %% ../../nbs/02_acquisition/33_running_total.ipynb #8bfec744
 @dataclass(frozen=True, repr=False)
-class RunningTotal(Policy):
+class RunningTotal(Described):
     "Stages, one for each of the columns that it describes."
 
     about: Description
@@ -60,25 +59,11 @@ class RunningTotal(Policy):
 
     def __post_init__(self) -> None:
         _check(self)
-        names = "columns", "prices", "classes", "event", "target", "weighted_by", "grouped_by", "heading"
-        vars(self).update(
-            {name: getattr(self.about, name) for name in names}, losses=np.array(self.about.losses)
-        )
-
-    @property
-    def unused(self) -> tuple[str, ...]:
-        return self.about.ignored
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return self.about.settings
+        self._take_on(self.about)
 
     def described(self, **changes: Any) -> Self:
         "The same policy with these `changes` to its `Description`."
         return replace(self, about=replace(self.about, **changes))
-
-    def _worded(self, columns: tuple[Column, ...], heading: Heading) -> Self:
-        return self.described(columns=columns, heading=heading)
 
     @cached_property
     def questions(self) -> tuple[Question, ...]:

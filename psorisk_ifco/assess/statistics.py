@@ -65,7 +65,7 @@ def brier(cells: pd.DataFrame) -> Estimate:
     "The mean squared difference between risk and outcome."
     return mean(cells, (cells["risk"] - cells["event"]) ** 2)
 
-# %% ../../nbs/05_assess/09_statistics.ipynb #2d0318b1
+# %% ../../nbs/05_assess/09_statistics.ipynb #81f29137
 def influence_of(cells: pd.DataFrame) -> Influence:
     "The AUC over the pairs of cases that share a fold, and each cell's part in its error."
     return auc_influence(*(cells[name].to_numpy() for name in ("risk", "event", "n", "n2", "fold")))
@@ -80,12 +80,11 @@ def flat_variance(cells: pd.DataFrame, found: Influence) -> float:
     return cells["n2"].to_numpy() @ (is_flat * found.shares) ** 2 / 12
 
 
-def delong(cells: pd.DataFrame) -> tuple[float, float]:
-    "The AUC and its variance. NaN for what cannot be known."
-    found = influence_of(cells)
+def delong(cells: pd.DataFrame, found: Influence) -> tuple[float, float]:
+    "An AUC or a C, and its variance. NaN for what cannot be known."
     return found.area, (found.terms**2).sum() + flat_variance(cells, found)
 
-# %% ../../nbs/05_assess/09_statistics.ipynb #e9131943
+# %% ../../nbs/05_assess/09_statistics.ipynb #edef2876
 def auc(cells: pd.DataFrame) -> Estimate:
     "The area under the ROC curve."
     n, n2, event = (cells[name].to_numpy() for name in ("n", "n2", "event"))
@@ -97,7 +96,7 @@ def auc(cells: pd.DataFrame) -> Estimate:
 
 def concordant(cells: pd.DataFrame, found: Influence, is_rarer: Array) -> Estimate:
     "An AUC or a C with its interval. If it is 0 or 1, that rests on the cells with the rarer outcome."
-    area, variance = found.area, (found.terms**2).sum() + flat_variance(cells, found)
+    area, variance = delong(cells, found)
     if math.isnan(area):
         return UNKNOWN
     if area in (0, 1) or math.isnan(variance):

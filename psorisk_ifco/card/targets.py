@@ -28,7 +28,7 @@ from ..core.settings import listed
 from ..core.table import Array, Label
 from ..core.weights import class_sums, evidence, read_weights
 
-# %% ../../nbs/03_card/18_targets.ipynb #22fd5e36
+# %% ../../nbs/03_card/18_targets.ipynb #2056b7c2
 class Target(Protocol):
     "Outcomes, and the weight of each in cases."
 
@@ -38,10 +38,6 @@ class Target(Protocol):
     @property
     def marks(self) -> Array:
         "A yes or no for each row, which goes with a worse outcome."
-
-    @property
-    def sources(self) -> list[Array]:
-        "Its columns, as numbers."
 
     def shares(self) -> Array:
         "What one case of each row adds to a cell's `n`, and to its `events`."
@@ -61,7 +57,7 @@ def in_cases(sample_weight: Any, marks: Array, sampling: bool) -> Array | None:
         raise ValueError("Every row that had the event, or a higher grade, has a weight of zero.")
     return weights * evidence(class_sums(weights, marks.astype(np.intp), 2), sampling).scales[1]
 
-# %% ../../nbs/03_card/18_targets.ipynb #e350f171
+# %% ../../nbs/03_card/18_targets.ipynb #4894c3a2
 @dataclass
 class Timed:
     "A `Target` of follow-up."
@@ -74,10 +70,6 @@ class Timed:
     @property
     def marks(self) -> Array:
         return np.asarray(self.followup.status == EVENT)
-
-    @property
-    def sources(self) -> list[Array]:
-        return [self.followup.times, self.marks]
 
     @cached_property
     def steps(self) -> Steps:
@@ -124,7 +116,7 @@ def timed(
     followup = read_followup(y, positive, read_competing(competing))
     return Timed(followup, in_cases(weights, followup.status == EVENT, sampling), horizons)
 
-# %% ../../nbs/03_card/18_targets.ipynb #3e3063cf
+# %% ../../nbs/03_card/18_targets.ipynb #04b91663
 RIDITS = Binary(CAUTIOUS)
 
 
@@ -136,10 +128,6 @@ class Ranked:
     weights: Array | None
     marks: Array
     outcome: Outcome = RIDITS
-
-    @property
-    def sources(self) -> list[Array]:
-        return [self.graded.positions]
 
     @cached_property
     def totals(self) -> Array:

@@ -6,7 +6,7 @@
 __all__ = ['MISSING', 'OTHER', 'level_words', 'Interval', 'interval_of', 'range_words', 'unit_words', 'isolated', 'is_the_rest',
            'phrase', 'statement']
 
-# %% ../../nbs/08_core/17_phrases.ipynb #1777fd2a
+# %% ../../nbs/08_core/17_phrases.ipynb #5754bdbc
 import math
 import unicodedata
 from collections import Counter
@@ -17,7 +17,7 @@ from .codebook import Codebook
 from .coding import band_of
 from .numerals import written
 from .values import text_of, truth_of
-from .words import MOST_LISTED, either
+from .words import MOST_LISTED, either, runs_of
 
 MISSING, OTHER = "Missing", "Anything else"
 
@@ -129,7 +129,7 @@ def _inequality(interval: Interval, unit: str, sign: str = "") -> str:
         else f"{'' if interval.has_low else '> '}{low} to {'' if interval.has_high else '< '}{high}"
     )
 
-# %% ../../nbs/08_core/17_phrases.ipynb #e8e93384
+# %% ../../nbs/08_core/17_phrases.ipynb #75c24b0c
 def _special_words(column: Codebook, value: float) -> str:
     number, label = written(value, column.unit), column.caption.values.get(text_of(value))
     return f"{label} ({number})" if label else number
@@ -148,10 +148,7 @@ def _number_phrase(column: Codebook, codes: Sequence[int]) -> str:
         return "Any other number" if ruled_out else "Any number"
     if not bands:
         return either(joined)
-    firsts, lasts = ([band for band in bands if band + side not in bands] for side in (-1, 1))
-    text = " or ".join(
-        _band_phrase(column, interval_of(column, *run)) for run in zip(firsts, lasts, strict=True)
-    )
+    text = " or ".join(_band_phrase(column, interval_of(column, *run)) for run in runs_of(bands))
     return (
         text
         + (f" (not {either(ruled_out)})" if ruled_out else "")
